@@ -1,0 +1,57 @@
+"""What is compared: each peer's model with its numbers, and the nearest rpmx model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+from scoring import Length
+
+import rpmx
+from rpmx import outcomes, priors, similarities
+
+
+@dataclass(frozen=True)
+class Case:
+    workload: str
+    model: Callable[[pl.DataFrame], rpmx.Model]
+    length: Length
+    peer: str
+    peer_settings: tuple[str, ...]
+    peer_length: Length
+    per_sweep: bool = False
+    """The peer does not converge in the time that it is given, so the cost of a sweep is compared."""
+
+
+def like_ppmsuite(continuous: similarities.Similarity) -> Callable[[pl.DataFrame], rpmx.Model]:
+    """ppmSuite's standard deviations are uniform on (0, 1). These priors have about that mean and spread."""
+
+    def model(table: pl.DataFrame) -> rpmx.Model:
+        outcome = outcomes.Normal(
+            "y",
+            variance=priors.InverseGamma(1.5, 0.25),
+            intercept_prior=priors.Normal(priors.Normal(0, 100**2), priors.LogUniform(0.01, 1)),
+        )
+        covariates = {
+            name: continuous if dtype.is_numeric() else similarities.Categorical(0.1)
+            for name, dtype in table.drop("y").schema.items()
+        }
+        return rpmx.ppmx(outcome, covariates, standardize=False)
+
+    return model
+
+
+KNOWN = like_ppmsuite(similarities.Normal(variance=0.1))
+OWN = like_ppmsuite(similarities.OwnVariance(mean_variance_ratio=1, shape=1, scale=1))
+SMALL = Length(1000, 5000, 2, chains=4)
+
+CASES = {
+    "ppmx_small_known": Case("ppmx_small", KNOWN, SMALL, "ppmSuite", ("1",), Length(400, 4000)),
+    "ppmx_small_own": Case("ppmx_small", OWN, SMALL, "ppmSuite", ("2",), Length(1000, 5000, 2)),
+    "ppmx_medium": Case("ppmx_medium", OWN, Length(200, 800, chains=4), "ppmSuite", ("2",), Length(200, 800)),
+    "ppmx_large": Case(
+        "ppmx_large", OWN, Length(200, 800, chains=4), "ppmSuite", ("2",), Length(20, 30), True
+    ),
+    "ppmx_small_pylace": Case(
+        "ppmx_small", OWN, SMALL, "pylace", ("gibbs", "slice", "gibbs+sams"), Length(1000, 2000, 5)
+    ),
+}

@@ -1,0 +1,62 @@
+"""What sets the clusters of a partition apart, in the user's units and level names."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rpmx import _core
+from rpmx._columns import Column
+from rpmx._values import Floats
+
+if TYPE_CHECKING:
+    from rpmx._fit import Fit
+
+_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One column's quantities, each by (draw, cluster)."""
+
+    column: Column
+    quantities: dict[str, Floats]
+
+
+def profiles(fit: "Fit", labels: NDArray[np.int64]) -> list[Profile]:
+    """The response's profile, then each covariate's."""
+    owners, values = _core.describe(fit._sample, labels.astype(np.int16), _DRAWS)
+    values = values.reshape(_DRAWS, labels.max() + 1, len(owners))
+    positions = defaultdict(list)
+    for position, owner in enumerate(owners):
+        positions[owner].append(position)
+    result = []
+    for owner in sorted(positions):
+        column, draws = fit._schema.columns[owner], values[..., positions[owner]]
+        if fit.model.outcome and owner < fit._schema.responses:
+            quantities = fit.model.outcome._profile(draws, fit._schema)
+        elif column.levels:
+            quantities = {
+                f"{column.name}={level}": draws[..., code] for code, level in enumerate(column.levels)
+            }
+        else:
+            quantities = {column.name: column.unscale(draws[..., 0])}
+        result.append(Profile(column, quantities))
+    return result
+
+
+def cluster_table(labels: NDArray[np.int64], profiles: list[Profile], coverage: float) -> pl.DataFrame:
+    sizes = np.bincount(labels)
+    table = {"cluster": np.arange(len(sizes)), "size": sizes}
+    for profile in profiles:
+        for name, draws in profile.quantities.items():
+            lower, upper = np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=0)
+            for suffix, values in (("mean", draws.mean(axis=0)), ("lower", lower), ("upper", upper)):
+                is_date = profile.column.kind == "date" and name == profile.column.name
+                table[f"{name}_{suffix}"] = (
+                    (values * 86_400e3).astype("datetime64[ms]") if is_date else values
+                )
+    return pl.DataFrame(table)

@@ -1,0 +1,160 @@
+"""How a column becomes the numbers that the core reads. Learned from the training rows, then reused."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from rpmx._errors import DataError, DataWarning, listing, warn
+from rpmx._values import Cells, Floats, Kind, Values
+
+MAX_LEVELS = 10_000
+MAX_COUNT = 1e9
+MAX_MAGNITUDE = 1e50
+
+# Both are multiples of the distance from the median that holds nine values in ten. For normal data
+# they come to about 10 and 1,000 standard deviations.
+_FAR = 6
+_WILD = 600
+
+Scaling = Literal["centred", "scaled", "none"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    missing: int
+    levels: tuple[str, ...] = ()
+    mean: float = 0.0
+    """Of the values that are not far out, as is `deviation`."""
+    deviation: float = 1.0
+    centre: float = 0.0
+    """The core reads (value - centre) / scale."""
+    scale: float = 1.0
+    far: tuple[int, ...] = ()
+    """Training rows whose value is too far out to count towards the scale."""
+    wild: tuple[int, ...] = ()
+    """Those of them so far out that they are taken as missing."""
+
+    wants: ClassVar[Literal["numbers", "levels"]] = "numbers"
+
+    @classmethod
+    def learn(cls, values: Values, scaling: Scaling) -> Self:
+        """The column must have at least two distinct values."""
+        far, _ = _outliers(values.numbers)
+        usual = values.numbers[~far & ~np.isnan(values.numbers)]
+        # Dividing first keeps the squares finite for any units.
+        unit = np.abs(usual).max()
+        mean, deviation = float((usual / unit).mean() * unit), float((usual / unit).std(ddof=1) * unit)
+        missing = int(np.isnan(values.numbers).sum())
+        return cls(values.name, values.kind, missing, mean=mean, deviation=deviation)
+
+    def encode(self, values: Values) -> Floats:
+        raise NotImplementedError
+
+    def encode_new(self, cells: Cells) -> Floats:
+        return self.encode(cells.read(self.wants))
+
+    def describe(self) -> str:
+        """How the column was read, in a few words."""
+        raise NotImplementedError
+
+    def unscale(self, numbers: Floats) -> Floats:
+        return self.centre + self.scale * numbers
+
+
+class Measurements(Column):
+    @classmethod
+    def learn(cls, values: Values, scaling: Scaling) -> Self:
+        column = super().learn(values, scaling)
+        if scaling == "none":
+            return column
+        far, wild = (tuple(np.flatnonzero(rows).tolist()) for rows in _outliers(values.numbers))
+        centre = column.mean if scaling == "centred" else 0.0
+        scale = float(np.hypot(column.deviation, column.mean - centre))
+        return dataclasses.replace(column, centre=centre, scale=scale, far=far, wild=wild)
+
+    def encode(self, values: Values) -> Floats:
+        if (values.kind == "date") != (self.kind == "date") and not np.isnan(values.numbers).all():
+            raise DataError(
+                f"Column {self.name!r} held {self.kind}s in fitting, and must hold them here too."
+            )
+        with np.errstate(over="ignore"):
+            numbers = (values.numbers - self.centre) / self.scale
+        values.refuse(
+            np.abs(numbers) > MAX_MAGNITUDE, "which is too large to compute with. Rescale the column."
+        )
+        return numbers
+
+    def describe(self) -> str:
+        return "dates" if self.kind == "date" else "continuous"
+
+
+class Counts(Column):
+    def encode(self, values: Values) -> Floats:
+        numbers = np.nan_to_num(values.numbers)
+        wrong = (numbers < 0) | (numbers > MAX_COUNT) | (numbers != np.round(numbers))
+        values.refuse(wrong, f"but a count is a whole number from 0 to {MAX_COUNT:,.0f}. Correct it.")
+        return values.numbers
+
+    def describe(self) -> str:
+        return "counts"
+
+
+class Levels(Column):
+    wants = "levels"
+
+    @classmethod
+    def learn(cls, values: Values, scaling: Scaling) -> Self:
+        distinct = observed(values)
+        if len(distinct) > MAX_LEVELS:
+            raise DataError(
+                f"Column {values.name!r} has {len(distinct):,} levels, and the limit is {MAX_LEVELS:,}. "
+                "Group them, or leave the column out."
+            )
+        levels = tuple(values.label(number) for number in distinct)
+        return cls(values.name, values.kind, int(np.isnan(values.numbers).sum()), levels)
+
+    def encode(self, values: Values) -> Floats:
+        """Levels that were not seen in fitting become missing."""
+        exact = {level: position for position, level in enumerate(self.levels)}
+        loose = {_loosely(level): position for level, position in exact.items()}
+        distinct, codes = np.unique(values.numbers, return_inverse=True)
+        labels = [values.label(number) for number in distinct[~np.isnan(distinct)]]
+        positions = [exact.get(label, loose.get(_loosely(label))) for label in labels]
+        if unseen := [
+            repr(label) for label, position in zip(labels, positions, strict=True) if position is None
+        ]:
+            warn(
+                DataWarning(
+                    f"Column {self.name!r}: {listing(unseen)} did not occur in fitting, so counts as missing."
+                )
+            )
+        return np.array([*positions, None], dtype=np.float64)[codes]
+
+    def encode_new(self, cells: Cells) -> Floats:
+        # Text is matched as it is spelt, because a few rows say too little about what their column holds.
+        return self.encode(cells.spelt(set(self.levels)) if self.kind == "word" else cells.read(self.wants))
+
+    def describe(self) -> str:
+        return f"categorical ({listing(self.levels, most=4)})"
+
+
+def observed(values: Values) -> Floats:
+    """The distinct values that are not missing."""
+    return np.unique(values.numbers[~np.isnan(values.numbers)])
+
+
+def _loosely(level: str) -> str:
+    """A level without what a change of file format alters."""
+    folded = level.casefold()
+    return {"false": "0", "true": "1"}.get(folded, folded.removesuffix(".0").lstrip("0") or "0")
+
+
+def _outliers(numbers: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """Which values are far out, and which are wild. Ties at the median are left out of the yardstick."""
+    distances = np.abs(numbers / 2 - np.nanquantile(numbers, 0.5, method="lower") / 2)
+    yardstick = np.quantile(distances[distances > 0], 0.9, method="lower")
+    return distances / _FAR > yardstick, distances / _WILD > yardstick

@@ -1,0 +1,142 @@
+"""A fitted model, and the questions that it answers."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rpmx import _core, _diagnostics, outcomes
+from rpmx._clusters import cluster_table, profiles
+from rpmx._errors import ConvergenceWarning, DataError, ModelError, suggestion, warn
+from rpmx._part import Range, one_of
+from rpmx._point_partition import Loss, search
+from rpmx._sampling import Labels, Sample
+from rpmx._schema import Schema
+from rpmx._summary import Summary, summarize
+from rpmx._table import Data, Table
+from rpmx._traces import NamedTraces
+from rpmx._values import Floats
+
+if TYPE_CHECKING:
+    from rpmx._model import Model
+
+_COVERAGE = Range(1e-6, 1 - 1e-6, "a number between 0 and 1")
+# A point partition is searched for over at most this many draws, evenly spaced.
+_PARTITION_DRAWS = 2000
+
+
+class Fit:
+    """The posterior of a model, from `Model.fit`.
+
+    Attributes:
+        model: The model as fitted, with each covariate's similarity and every default written out.
+    """
+
+    def __init__(self, model: "Model", schema: Schema, sample: Sample) -> None:
+        self.model = model
+        self._schema = schema
+        self._sample = sample
+        self._partitions: dict[str, NDArray[np.int64]] = {}
+
+    def __repr__(self) -> str:
+        chains, draws, rows = self.labels.shape
+        return f"<rpmx.Fit of {rows:,} rows: {chains} chains of {draws:,} draws. See .summary()>"
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats this fit."""
+        return self._sample.settings.seed
+
+    @property
+    def labels(self) -> Labels:
+        """Each row's cluster, by (chain, draw, row). The numbers mean nothing from one draw to the next."""
+        return self._sample.by_draw(self._sample.labels)
+
+    def summary(self) -> Summary:
+        """One screen of text: the model, how each column was read, convergence and the clusters."""
+        return summarize(self)
+
+    def posterior(self, name: str) -> Floats:
+        """The draws of a quantity that `diagnostics()` lists, by (chain, draw)."""
+        if not isinstance(name, str) or name not in self._traces:
+            raise ModelError(
+                f"This fit has no learned quantity {name!r}. {suggestion(str(name), self._traces)}"
+            )
+        return self._traces[name]
+
+    def diagnostics(self) -> pl.DataFrame:
+        """R-hat and effective sample sizes of each quantity; null for one that never moves."""
+        traces = self._traces.values()
+        return pl.DataFrame(
+            {
+                "quantity": list(self._traces),
+                "r_hat": [_diagnostics.r_hat(trace) for trace in traces],
+                "ess_bulk": [_diagnostics.ess(trace) for trace in traces],
+                "ess_tail": [_diagnostics.ess(trace, "tail") for trace in traces],
+            },
+            schema_overrides=dict.fromkeys(("r_hat", "ess_bulk", "ess_tail"), pl.Float64),
+        )
+
+    def partition(self, loss: Loss = "vi") -> NDArray[np.int64]:
+        """Each row's cluster in the partition with the least expected loss, numbered from 0, largest first.
+
+        See `rpmx.point_partition` for the losses.
+        """
+        if not isinstance(loss, str) or loss not in self._partitions:
+            draws = self.labels.reshape(-1, self.labels.shape[-1])
+            draws = draws[:: -(-len(draws) // _PARTITION_DRAWS)]
+            self._partitions[loss] = search(draws, loss, self.seed, self._sample.settings.threads)
+        return self._partitions[loss].copy()
+
+    def clusters(self, loss: Loss = "vi", coverage: float = 0.9) -> pl.DataFrame:
+        """A row for each cluster of `partition(loss)`: its size, outcome and covariate profile.
+
+        Each quantity has the columns `<name>_mean`, `<name>_lower` and `<name>_upper`, from its posterior
+        with the partition held fixed. A level's probability is named `<covariate>=<level>`.
+        """
+        labels = self.partition(loss)
+        return cluster_table(labels, profiles(self, labels), one_of("`coverage`", coverage, _COVERAGE))
+
+    def predict(self, new: Data, coverage: float = 0.9) -> pl.DataFrame:
+        """A row for each new row: the `mean`, `lower` and `upper` of its predictive distribution.
+
+        Columns are matched by name. Each row is predicted by itself, whatever rows come with it.
+        """
+        coverage = one_of("`coverage`", coverage, _COVERAGE)
+        outcome, rows = self._new_rows(new, with_response=False)
+        return pl.DataFrame(outcome._predictions(_core.predict(self._sample, rows, coverage), self._schema))
+
+    def log_predictive(self, new: Data) -> Floats:
+        """log p(y | x, data) of each new row, in the response's units."""
+        outcome, rows = self._new_rows(new, with_response=True)
+        if (lacking := np.isnan(rows[:, : self._schema.responses]).all(axis=1)).any():
+            raise DataError(
+                f"The response {outcome.response!r} is missing in row {lacking.argmax()}, so it has no density. "
+                "Leave that row out."
+            )
+        return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(self._schema)
+
+    def _new_rows(self, new: Data, with_response: bool) -> tuple[outcomes.Outcome, Floats]:
+        if self.model.outcome is None:
+            raise ModelError(
+                "This model has no outcome, so it has nothing to predict. Fit one with a response."
+            )
+        self.model.partition._check_rows(len(self._sample.table) + 1)
+        return self.model.outcome, self._schema.encode(Table(new), with_response)
+
+    @cached_property
+    def _traces(self) -> NamedTraces:
+        return NamedTraces(self._sample, self._schema)
+
+    @cached_property
+    def _verdict(self) -> _diagnostics.Verdict:
+        return _diagnostics.judge(self._traces.overall())
+
+    def _warn_unless_converged(self) -> None:
+        if not self._verdict.converged:
+            warn(ConvergenceWarning(self._verdict.text))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_traces"}

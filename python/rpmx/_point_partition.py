@@ -1,0 +1,61 @@
+"""One partition that stands for many draws."""
+
+import json
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rpmx import _core
+from rpmx._errors import DataError
+from rpmx._part import one_of
+from rpmx._sampling import Labels, checked_seed, checked_threads
+
+Loss = Literal["vi", "binder"]
+
+
+def point_partition(
+    labels: ArrayLike, loss: Loss = "vi", seed: int | None = None, threads: int | None = None
+) -> NDArray[np.int64]:
+    """The partition with the least expected loss over any sampler's draws.
+
+    Args:
+        labels: Whole numbers by (draw, row) or (chain, draw, row). Only which rows share a label matters.
+        loss: `"vi"` for the variation of information, or `"binder"` for the number of pairs of rows that
+            one partition joins and the other separates.
+        seed: Seeds the search's restarts.
+        threads: Worker threads. By default one for each core.
+
+    Returns:
+        Each row's cluster. Clusters are numbered from 0, largest first.
+    """
+    return search(_renumbered(labels), loss, checked_seed(seed), checked_threads(threads))
+
+
+def search(draws: Labels, loss: Loss, seed: int, threads: int) -> NDArray[np.int64]:
+    one_of("`loss`", loss, "vi", "binder")
+    return _core.point_partition(np.ascontiguousarray(draws), json.dumps(loss), seed, threads).astype(
+        np.int64
+    )
+
+
+def _renumbered(labels: ArrayLike) -> Labels:
+    """Labels by (draw, row) that are small enough to index with."""
+    problem = "`labels` must be a non-empty array of whole numbers, by (draw, row) or (chain, draw, row)."
+    try:
+        draws = np.asarray(labels)
+    except ValueError:
+        raise DataError(problem) from None
+    is_whole = draws.dtype.kind in "iub" or (
+        draws.dtype.kind == "f" and np.isfinite(draws).all() and not (draws % 1).any()
+    )
+    if draws.ndim not in (2, 3) or not draws.size or not is_whole:
+        raise DataError(problem)
+    draws = draws.reshape(-1, draws.shape[-1])
+    if draws.min() < 0 or draws.max() > np.iinfo(np.uint8).max:
+        draws = np.array([np.unique(draw, return_inverse=True)[1] for draw in draws])
+    if draws.max() >= np.iinfo(np.int16).max:
+        raise DataError(
+            f"A draw has {draws.max() + 1:,} clusters, and the limit is {np.iinfo(np.int16).max:,}."
+        )
+    return draws.astype(np.int16)

@@ -1,0 +1,163 @@
+"""Running chains, and the arrays that they leave."""
+
+import contextlib
+import dataclasses
+import json
+import secrets
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rpmx import _core
+from rpmx._errors import ModelError
+from rpmx._part import flag, whole
+from rpmx._values import Floats
+
+MAX_DRAW_BYTES = 8e9
+
+Labels = NDArray[np.int16]
+Traces = list[tuple[str, int | None]]
+"""The name of each number that every draw has, and the table column that it belongs to."""
+Chain = tuple[Labels, Floats, Floats, NDArray[np.uint8], NDArray[np.uint64]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    chains: int
+    draws: int
+    warmup: int
+    thin: int
+    seed: int
+    threads: int
+    """Zero for one a core."""
+    first_chain: int = 0
+    moves: str = "all"
+
+    @classmethod
+    def checked(
+        cls, chains: int, draws: int, warmup: int, thin: int, seed: int | None, threads: int | None
+    ) -> Self:
+        return cls(
+            whole("`chains`", chains, high=10_000),
+            whole("`draws`", draws),
+            whole("`warmup`", warmup, low=0),
+            whole("`thin`", thin, high=10**6),
+            checked_seed(seed),
+            checked_threads(threads),
+        )
+
+
+def checked_seed(seed: int | None) -> int:
+    return secrets.randbits(63) if seed is None else whole("`seed`", seed, low=0, high=2**64 - 1)
+
+
+def checked_threads(threads: int | None) -> int:
+    return 0 if threads is None else whole("`threads`", threads, high=1024)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """All that the core needs to answer questions about a fit. It reads these fields by name."""
+
+    model: str
+    table: Floats
+    settings: Settings
+    names: Traces
+    labels: Labels
+    traces: Floats
+    numbers: Floats
+    flags: NDArray[np.uint8]
+    lengths: NDArray[np.uint64]
+
+    def by_draw(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A read-only view of a flat array, by (chain, draw, …)."""
+        view = values.reshape(self.settings.chains, self.settings.draws, -1)
+        view.flags.writeable = False
+        return view
+
+
+def sample(
+    model: str,
+    table: Floats,
+    settings: Settings,
+    progress: bool | None = False,
+    executor: Executor | None = None,
+) -> tuple[Sample | None, bool]:
+    """The draws, unless there are none, and whether Ctrl-C cut them short."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise ModelError(f"`executor` must be a concurrent.futures.Executor, not {executor!r}.")
+    names = _core.traces(model, table)
+    _refuse_if_too_large(settings, len(table), len(names))
+    per_chain = settings.warmup + settings.draws * settings.thin
+    with _progress_bar(progress, settings.chains * per_chain) as report:
+        if executor is None:
+            chains, interrupted = _run(model, table, settings, report)
+        else:
+            singles = (dataclasses.replace(settings, chains=1, first_chain=c) for c in range(settings.chains))
+            jobs = [executor.submit(_run, model, table, single, None) for single in singles]
+            chains, interrupted = [], False
+            for job in jobs:
+                (chain,), stopped = job.result()
+                chains.append(chain)
+                interrupted |= stopped
+                if report:
+                    report(len(chains) * per_chain)
+    chains = [chain for chain in chains if len(chain[-1])]
+    if not chains:
+        return None, interrupted
+    draws = min(len(chain[-1]) for chain in chains) // 2
+    settings = dataclasses.replace(settings, chains=len(chains), draws=draws)
+    fields = zip(*(_first_draws(chain, draws) for chain in chains), strict=True)
+    return Sample(model, table, settings, names, *map(np.concatenate, fields)), interrupted
+
+
+def _run(
+    model: str, table: Floats, settings: Settings, report: Callable[[int], None] | None
+) -> tuple[list[Chain], bool]:
+    chains, interruption = _core.sample(model, table, json.dumps(vars(settings)), settings.threads, report)
+    if interruption is not None and not isinstance(interruption, KeyboardInterrupt):
+        raise interruption
+    return chains, interruption is not None
+
+
+def _first_draws(chain: Chain, draws: int) -> Chain:
+    labels, traces, numbers, flags, lengths = chain
+    made = len(lengths) // 2
+    kept_numbers, kept_flags = lengths.reshape(made, 2)[:draws].sum(axis=0)
+    return (
+        labels[: len(labels) // made * draws],
+        traces[: len(traces) // made * draws],
+        numbers[:kept_numbers],
+        flags[:kept_flags],
+        lengths[: 2 * draws],
+    )
+
+
+def _refuse_if_too_large(settings: Settings, rows: int, traces: int) -> None:
+    size = settings.chains * settings.draws * (2 * rows + 8 * traces + 16)
+    if size > MAX_DRAW_BYTES:
+        raise ModelError(
+            f"{settings.chains} chains of {settings.draws:,} draws of {rows:,} rows need {size / 1e9:,.0f} GB of "
+            f"memory, and the limit is {MAX_DRAW_BYTES / 1e9:.0f} GB. Keep fewer `draws`, and raise `thin` to run as long."
+        )
+
+
+@contextlib.contextmanager
+def _progress_bar(wanted: bool | None, sweeps: int) -> Iterator[Callable[[int], None] | None]:
+    if wanted is None:
+        wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not flag("`progress`", wanted):
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as bar:
+        task = bar.add_task("Sampling", total=sweeps)
+        yield lambda done: bar.update(task, completed=done, refresh=True)
+        bar.update(task, completed=sweeps)

@@ -1,0 +1,122 @@
+"""The columns of a fit: which there are, how each was read, and how new rows are matched to them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rpmx._columns import Column, Levels, Measurements, Scaling, observed
+from rpmx._errors import DataError, DataWarning, listing, warn
+from rpmx._table import Table
+from rpmx._values import Floats, Values
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[ _.])?(id|uuid|index)|id[ _.].*|unnamed: 0|row[ _.]?(names?|n\w*)|)|.*[a-z]I[dD]"
+)
+# Below this many rows, distinct or consecutive values are as likely to be chance as an identifier.
+_IDENTIFIER_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    """In the order that the core reads them: the response's columns come first."""
+    responses: int
+    left_out: Mapping[str, str]
+    """The reason for each covariate that is not used."""
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self.columns)}
+
+    def position(self, name: str) -> int:
+        return self._positions[name]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.position(name)]
+
+    def encode(self, table: Table, with_response: bool) -> Floats:
+        """New rows as the core reads them."""
+        values = np.full((table.rows, len(self.columns)), np.nan)
+        for position, column in enumerate(self.columns):
+            if with_response or position >= self.responses:
+                values[:, position] = column.encode_new(table[column.name])
+        return values
+
+
+class SchemaBuilder:
+    """Learns a schema from the training rows, column by column."""
+
+    def __init__(self, table: Table, standardize: bool) -> None:
+        if table.rows < 2:
+            raise DataError(
+                f"The table has {'one row' if table.rows else 'no rows'}. A fit needs at least two."
+            )
+        self._table, self._standardize = table, standardize
+        self._columns: list[Column] = []
+        self._numbers: list[Floats] = []
+        self._responses = 0
+        self._left_out: dict[str, str] = {}
+
+    def add_response(self, name: str, reading: type[Column], scaling: Scaling) -> None:
+        values = self._table[name].read(reading.wants)
+        if reason := _uninformative(values):
+            raise DataError(f"The response {name!r} is {reason}, so there is nothing to model.")
+        self._add(values, reading, scaling)
+        self._responses += 1
+
+    def add_covariate(self, name: str, reading: type[Column] | None, named: bool) -> Column | None:
+        """Returns None for a column that is left out. One that the user `named` is never an identifier."""
+        cells = self._table[name]
+        if not named and _IDENTIFIER_NAME.fullmatch(name):
+            self._left_out[name] = "an identifier"
+            return None
+        values = cells.read(reading.wants if reading else None)
+        if reason := _uninformative(values) or (not named and _identifies_rows(values) and "an identifier"):
+            self._left_out[name] = reason
+            return None
+        return self._add(values, reading or default_reading(values), "centred")
+
+    def _add(self, values: Values, reading: type[Column], scaling: Scaling) -> Column:
+        column = reading.learn(values, scaling if self._standardize else "none")
+        numbers = values.numbers.copy()
+        if column.wild:
+            numbers[list(column.wild)] = np.nan
+            warn(
+                DataWarning(
+                    f"Column {column.name!r} is about 1,000 standard deviations out or more in row "
+                    f"{listing(map(str, column.wild))}, which counts as missing. Correct it, or transform the column."
+                )
+            )
+        self._columns.append(column)
+        self._numbers.append(column.encode(Values(values.name, values.kind, numbers, values.words)))
+        return column
+
+    def build(self) -> tuple[Schema, Floats]:
+        """The schema, and the training rows as the core reads them."""
+        if not self._columns:
+            reasons = "".join(f" {name!r} is {reason}." for name, reason in list(self._left_out.items())[:8])
+            raise DataError(f"There is no response and no usable covariate to cluster by.{reasons}")
+        return Schema(tuple(self._columns), self._responses, self._left_out), np.column_stack(self._numbers)
+
+
+def default_reading(values: Values) -> type[Column]:
+    """Words, booleans and two-valued numbers are levels. Other numbers, whole or not, are measurements."""
+    two_valued = len(observed(values)) == 2 and np.count_nonzero(~np.isnan(values.numbers)) > 2
+    return Levels if values.kind in ("word", "boolean") or two_valued else Measurements
+
+
+def _uninformative(values: Values) -> str | None:
+    return {0: "missing in every row", 1: "constant"}.get(len(observed(values)))
+
+
+def _identifies_rows(values: Values) -> bool:
+    """Words that are nearly all distinct, or whole numbers that count the rows."""
+    distinct, present = observed(values), np.count_nonzero(~np.isnan(values.numbers))
+    if present < _IDENTIFIER_ROWS:
+        return False
+    if values.kind == "word":
+        return bool(len(distinct) > 0.9 * present)
+    return values.kind == "number" and len(distinct) == present and bool((np.diff(distinct) == 1).all())

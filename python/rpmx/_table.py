@@ -1,0 +1,69 @@
+"""Any kind of table, as named numpy columns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from rpmx._errors import DataError, suggestion
+from rpmx._values import Cells
+
+Data = Any
+"""A polars, pandas or Arrow table, or a dict of columns."""
+
+
+class Table:
+    """Converts a column only when it is asked for, so columns that a model does not use cannot fail."""
+
+    def __init__(self, data: Data) -> None:
+        if isinstance(data, Mapping):
+            names, self._columns = list(data), list(data.values())
+        else:
+            try:
+                frame = nw.from_native(data)
+            except (TypeError, ValueError) as error:
+                raise DataError(
+                    "The data must be a polars, pandas or Arrow table with distinct column names, "
+                    f"or a dict of columns: {error}"
+                ) from None
+            frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+            if not isinstance(frame, nw.DataFrame):
+                raise DataError(f"The data must be a table, not {type(data).__name__}.")
+            names, self._columns = frame.columns, list(frame.iter_columns())
+        self.names = {str(name): position for position, name in enumerate(names)}
+        if len(self.names) < len(names):
+            raise DataError(
+                f"Two columns are named {Counter(map(str, names)).most_common(1)[0][0]!r}. Rename one."
+            )
+        self.rows = self._count_rows()
+
+    def _count_rows(self) -> int:
+        lengths: dict[int, str] = {}
+        for name, column in zip(self.names, self._columns, strict=True):
+            is_sequence = hasattr(column, "__len__") and getattr(column, "ndim", 1) == 1
+            if not is_sequence or isinstance(column, str | bytes | Mapping | set):
+                raise DataError(f"Column {name!r} must be a list or array with one value for each row.")
+            lengths.setdefault(len(column), name)
+        if len(lengths) > 1:
+            shown = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
+            raise DataError(f"The columns must have the same number of rows, but {shown}.")
+        return next(iter(lengths), 0)
+
+    def __getitem__(self, name: str) -> Cells:
+        if name not in self.names:
+            raise DataError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
+        column = nw.from_native(self._columns[self.names[name]], series_only=True, pass_through=True)
+        if not isinstance(column, nw.Series):
+            if isinstance(column, np.ndarray) and not np.ma.isMaskedArray(column):
+                return Cells(name, column)
+            values = column.tolist() if np.ma.isMaskedArray(column) else column
+            return Cells(name, np.fromiter(values, dtype=object, count=self.rows))
+        if column.dtype == nw.Datetime:
+            return Cells(name, column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
+        if column.dtype.is_numeric():
+            return Cells(name, column.cast(nw.Float64).to_numpy())
+        cells = np.fromiter(column.to_list(), dtype=object, count=self.rows)
+        cells[column.is_null().to_numpy()] = None
+        return Cells(name, cells, declared=column.dtype in (nw.Categorical, nw.Enum))

@@ -1,0 +1,90 @@
+//! What a move needs from the outcome and the similarities.
+
+use crate::draws::Tape;
+use crate::math::random::Rng;
+use crate::math::vector::Block;
+use crate::outcome::Outcome;
+use crate::partition::Partition;
+use crate::table::{Rows, Table};
+
+/// Whether [`Factor::weigh`] takes a cluster's kept parameters as they are or proposes new ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    Current,
+    Proposed,
+}
+
+/// One factor of the posterior, `Π_j p(kept_j) p(rows of cluster j | kept_j, shared)`.
+///
+/// A factor holds clusters in numbered slots and knows nothing of the prior on partitions. Of a
+/// cluster's parameters it integrates out those that it can; the rest are *kept*. *Shared*
+/// parameters belong to no cluster.
+pub trait Factor: Send + Sync {
+    /// Makes room for at least this many slots.
+    fn reserve(&mut self, slots: usize);
+
+    /// Empties a slot, leaving its kept parameters. [`Factor::extend`] must follow before it is scored.
+    fn clear(&mut self, slot: usize);
+
+    /// Empties a slot and draws its kept parameters from their prior.
+    fn open(&mut self, slot: usize, rng: &mut Rng);
+
+    fn swap(&mut self, a: usize, b: usize);
+
+    fn add(&mut self, slot: usize, row: &[f64]);
+
+    fn remove(&mut self, slot: usize, row: &[f64]);
+
+    /// Adds many rows at once.
+    fn extend(&mut self, slot: usize, rows: Rows);
+
+    /// Adds the row's log predictive density in each slot to `scores`, which starts at block number
+    /// `first`. In slot `own`, which holds the row, it is predicted from the other rows.
+    fn score(&mut self, row: &[f64], own: Option<usize>, first: usize, scores: &mut [Block]);
+
+    /// Moves the kept parameters of a slot that holds `rows` to values that suit them. It only steers
+    /// split proposals, so any rule is valid.
+    fn guide(&mut self, slot: usize, rows: Rows);
+
+    /// Readies slot `into` for [`Factor::weigh`] on the rows of slots `a` and `b` together.
+    fn pool(&mut self, a: usize, b: usize, into: usize);
+
+    /// The log of `p(kept) p(rows | kept) / q(kept | rows)` for a slot that holds `rows`, where `q` is
+    /// the factor's proposal. With nothing kept, that is the log marginal likelihood.
+    fn weigh(&mut self, slot: usize, rows: Rows, kept: Kept, rng: &mut Rng) -> f64;
+
+    /// Readies a slot for scoring after its proposed parameters were accepted.
+    fn settle(&mut self, slot: usize);
+
+    /// Updates the shared parameters, the occupied slots' kept ones and any latent values in the table,
+    /// and draws the vacant slot's kept parameters afresh.
+    fn update(&mut self, table: &mut Table, partition: &Partition, rng: &mut Rng);
+
+    /// Records or restores all that [`Factor::update`] changes, for the occupied slots and the
+    /// vacant one. After restoring, slots must be cleared and filled again.
+    fn exchange(&mut self, table: &mut Table, partition: &Partition, tape: &mut Tape);
+
+    /// Draws a new value of `column` for a row that is not in the slot, if this factor models it.
+    fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng);
+
+    /// Draws what describes a cluster, and hands each number to `report` with its column.
+    fn describe(&mut self, slot: usize, rng: &mut Rng, report: &mut dyn FnMut(usize, f64));
+}
+
+/// The factors of a model.
+pub struct Factors {
+    pub outcome: Option<Box<dyn Outcome>>,
+    pub similarities: Vec<Box<dyn Factor>>,
+}
+
+impl Factors {
+    #[inline(always)]
+    pub fn each(&mut self, mut action: impl FnMut(&mut dyn Factor)) {
+        if let Some(outcome) = &mut self.outcome {
+            action(outcome.as_mut());
+        }
+        for similarity in &mut self.similarities {
+            action(similarity.as_mut());
+        }
+    }
+}

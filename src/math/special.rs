@@ -1,0 +1,74 @@
+//! Scalar special functions and log densities.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+pub use libm::lgamma as ln_gamma;
+
+pub const LN_2PI: f64 = 1.837_877_066_409_345_3;
+
+/// `ln Γ(a + m) - ln Γ(a)`, without the cancellation that this difference has for large `a`.
+pub fn ln_rising(a: f64, m: f64) -> f64 {
+    if m == 0.0 {
+        return 0.0;
+    }
+    if a < 30.0 {
+        return ln_gamma(a + m) - ln_gamma(a);
+    }
+    let stirling = |z: f64| {
+        let r = z.recip();
+        r * (1.0 / 12.0 - r * r * (1.0 / 360.0 - r * r / 1260.0))
+    };
+    (a - 0.5) * (m / a).ln_1p() + m * ((a + m).ln() - 1.0) + stirling(a + m) - stirling(a)
+}
+
+pub fn ln_add_exp(a: f64, b: f64) -> f64 {
+    let (low, high) = if a < b { (a, b) } else { (b, a) };
+    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
+}
+
+pub fn logistic(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+pub fn normal_cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z * FRAC_1_SQRT_2)
+}
+
+pub fn ln_normal(x: f64, mean: f64, variance: f64) -> f64 {
+    -0.5 * (LN_2PI + variance.ln() + (x - mean).powi(2) / variance)
+}
+
+pub fn ln_inverse_gamma(x: f64, shape: f64, scale: f64) -> f64 {
+    shape * scale.ln() - ln_gamma(shape) - (shape + 1.0) * x.ln() - scale / x
+}
+
+/// A function of a count, tabulated for the small counts at which clusters change most often.
+#[derive(Clone, Debug, Default)]
+pub struct Memo(Vec<f64>);
+
+impl Memo {
+    const SIZE: usize = 256;
+
+    pub fn new(rows: usize, function: impl Fn(f64) -> f64) -> Self {
+        Self((0..Self::SIZE.min(rows + 2)).map(|count| function(count as f64)).collect())
+    }
+
+    /// `function` must be the one that was tabulated.
+    #[inline(always)]
+    pub fn get(&self, count: f64, function: impl Fn(f64) -> f64) -> f64 {
+        self.0.get(count as i32 as usize).copied().unwrap_or_else(|| function(count))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rising_factorial_is_a_product() {
+        for a in [1e-3, 0.5, 29.9, 30.0, 1e3, 1e15] {
+            let product: f64 = (0..40).map(|i| (a + f64::from(i)).ln()).sum();
+            assert!((ln_rising(a, 40.0) - product).abs() < 1e-10, "a = {a}");
+        }
+    }
+}

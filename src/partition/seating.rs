@@ -1,0 +1,52 @@
+//! An exchangeable prior as the moves use it: the weights with which a row joins or opens a cluster.
+
+use super::{Exchangeable, MAX_CLUSTERS, Partition};
+use crate::draws::Tape;
+use crate::math::random::Rng;
+
+pub struct Seating {
+    pub form: Exchangeable,
+    rows: usize,
+    /// [`Exchangeable::log_open`] by number of clusters, NaN until needed. Some priors sum a series for it.
+    opening: Vec<f64>,
+}
+
+impl Seating {
+    pub fn new(form: Exchangeable, rows: usize) -> Self {
+        Self { form, rows, opening: Vec::new() }
+    }
+
+    /// The log weight with which a row opens a cluster beside `clusters` others.
+    pub fn log_open(&mut self, clusters: usize) -> f64 {
+        if clusters >= MAX_CLUSTERS {
+            return f64::NEG_INFINITY;
+        }
+        if clusters >= self.opening.len() {
+            self.opening.resize(clusters + 1, f64::NAN);
+        }
+        if self.opening[clusters].is_nan() {
+            self.opening[clusters] = self.form.log_open(self.rows, clusters);
+        }
+        self.opening[clusters]
+    }
+
+    /// The log ratio of prior masses when one of `clusters` clusters splits into these sizes.
+    pub fn log_split(&mut self, clusters: usize, [a, b]: [usize; 2]) -> f64 {
+        let cohesion = |size| self.form.log_cohesion(size);
+        cohesion(a) + cohesion(b) - cohesion(a + b) - cohesion(1) + self.log_open(clusters)
+    }
+
+    pub fn update(&mut self, partition: &Partition, rng: &mut Rng) {
+        if self.form.update(partition, rng) {
+            self.opening.clear();
+        }
+    }
+
+    pub fn exchange(&mut self, tape: &mut Tape) {
+        let before = tape.position();
+        self.form.exchange(tape);
+        if tape.position() != before {
+            self.opening.clear();
+        }
+    }
+}

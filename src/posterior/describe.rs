@@ -1,0 +1,42 @@
+//! The parameters of the clusters of one partition, sampled with that partition held fixed.
+
+use super::Posterior;
+use crate::error::Result;
+use crate::math::random;
+use crate::partition::Label;
+use crate::runtime::Job;
+use crate::state::State;
+
+const WARMUP: usize = 100;
+
+/// Draws of the numbers that describe clusters.
+#[derive(Default)]
+pub struct Descriptions {
+    /// The table column that each of a cluster's numbers belongs to.
+    pub columns: Vec<usize>,
+    /// By draw, then cluster, then number.
+    pub values: Vec<f64>,
+}
+
+impl Posterior<'_> {
+    pub fn describe(&self, labels: &[Label], draws: usize, job: &Job) -> Result<Descriptions> {
+        let (mut state, mut rng) = (State::new(self.model, self.table)?, random::stream(self.seed, 0));
+        // Shared parameters start where the fit left them.
+        state.restore(self.draws[self.draws.len() - 1])?;
+        state.assign(labels, &mut rng)?;
+        let mut result = Descriptions::default();
+        state
+            .factors
+            .each(|factor| factor.describe(0, &mut rng, &mut |column, _| result.columns.push(column)));
+        for sweep in 0..WARMUP + draws {
+            job.check()?;
+            state.update(&mut rng);
+            for slot in (0..state.partition.clusters()).filter(|_| sweep >= WARMUP) {
+                state.factors.each(|factor| {
+                    factor.describe(slot, &mut rng, &mut |_, value| result.values.push(value))
+                });
+            }
+        }
+        Ok(result)
+    }
+}

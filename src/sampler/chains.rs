@@ -1,0 +1,88 @@
+//! Many chains on the current rayon pool.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+
+use super::{Chain, Moves};
+use crate::draws::Draws;
+use crate::error::{Error, Result, ensure};
+use crate::model::Model;
+use crate::runtime::Job;
+use crate::table::Table;
+
+/// Chains take turns of this length, so threads finish together and a cancelled job has draws from every chain.
+const TURN: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Settings {
+    pub chains: usize,
+    /// The number of the first chain, so that a run can be split between processes.
+    #[serde(default)]
+    pub first_chain: usize,
+    /// Draws kept from each chain.
+    pub draws: usize,
+    /// Sweeps before the first draw.
+    pub warmup: usize,
+    /// Sweeps for each draw.
+    pub thin: usize,
+    pub seed: u64,
+    #[serde(default)]
+    pub moves: Moves,
+}
+
+struct Run {
+    index: usize,
+    chain: Option<Chain>,
+    sweeps: usize,
+    draws: Draws<'static>,
+}
+
+impl Run {
+    /// Sweeps for one turn, and says whether any sweeps are left.
+    fn turn(&mut self, model: &Model, table: &Table, settings: &Settings, job: &Job) -> Result<bool> {
+        let began = Instant::now();
+        let chain = match &mut self.chain {
+            Some(chain) => chain,
+            empty => {
+                self.draws.labels.to_mut().reserve_exact(settings.draws * table.rows());
+                empty.insert(Chain::start(model, table, settings.moves, settings.seed, self.index, job)?)
+            }
+        };
+        let before = self.sweeps;
+        while self.draws.len() < settings.draws && began.elapsed() < TURN {
+            chain.sweep(job)?;
+            self.sweeps += 1;
+            if self.sweeps > settings.warmup && (self.sweeps - settings.warmup).is_multiple_of(settings.thin)
+            {
+                chain.state.record(&mut self.draws);
+            }
+        }
+        job.advance((self.sweeps - before) as u64);
+        Ok(self.draws.len() < settings.draws)
+    }
+}
+
+/// Each chain's draws. A cancelled job returns the draws made so far. The job advances by a step a sweep.
+pub fn sample(model: &Model, table: &Table, settings: &Settings, job: &Job) -> Result<Vec<Draws<'static>>> {
+    ensure(settings.thin > 0, "thin must be positive")?;
+    let start = |index| Run { index, chain: None, sweeps: 0, draws: Draws::default() };
+    let mut runs: Vec<Run> = (settings.first_chain..).take(settings.chains).map(start).collect();
+    let queue = Mutex::new(runs.iter_mut().collect::<VecDeque<_>>());
+    let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    let work = || -> Result<()> {
+        loop {
+            let Some(run) = queue().pop_front() else { return Ok(()) };
+            if run.turn(model, table, settings, job).inspect_err(|_| job.cancel())? {
+                queue().push_back(run);
+            }
+        }
+    };
+    let failure = rayon::broadcast(|_| work()).into_iter().filter_map(Result::err);
+    match { failure }.find(|error| !matches!(error, Error::Cancelled)) {
+        Some(error) => Err(error),
+        None => Ok(runs.into_iter().map(|run| run.draws).collect()),
+    }
+}

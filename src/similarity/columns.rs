@@ -1,0 +1,248 @@
+//! Turns families of one kind into a factor, so that dispatch happens once a row and not once a column.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
+use super::{Family, Law, Pair, TermWriter, Terms};
+use crate::draws::Tape;
+use crate::error::{Result, ensure};
+use crate::factor::{Factor, Kept};
+use crate::math::random::Rng;
+use crate::math::vector::{Block, LANES, Vector, blocks_for, slot_mask};
+use crate::partition::Partition;
+use crate::table::{Rows, Table};
+
+struct Column<F> {
+    family: F,
+    /// Where the family's statistics and kept parameters lie within a slot.
+    cluster: Range<usize>,
+    /// Where its terms start within a block.
+    terms: usize,
+}
+
+impl<F: Family> Column<F> {
+    #[inline(always)]
+    fn write(&self, values: &[f64], changed: Option<&[f64]>, block: &mut [Pair], slot: usize) {
+        if self.family.is_active() {
+            let mut writer = TermWriter { pairs: &mut block[self.terms..], slot };
+            self.family.write_terms(&values[self.cluster.clone()], changed, &mut writer);
+        }
+    }
+
+    fn statistics(&self) -> Range<usize> {
+        self.cluster.start..self.cluster.start + self.family.layout().statistics
+    }
+}
+
+/// Statistics and terms, in separate fields from the columns so that both can be borrowed at once.
+#[derive(Default)]
+struct Slots {
+    values: Vec<f64>,
+    slot_width: usize,
+    pairs: Vec<Pair>,
+    block_width: usize,
+}
+
+impl Slots {
+    #[inline(always)]
+    fn get(&mut self, slot: usize) -> (&mut [f64], &mut [Pair]) {
+        (
+            &mut self.values[slot * self.slot_width..][..self.slot_width],
+            &mut self.pairs[slot / LANES * self.block_width..][..self.block_width],
+        )
+    }
+}
+
+pub struct Columns<F> {
+    columns: Vec<Column<F>>,
+    slots: Slots,
+    level: Level,
+}
+
+impl<F: Family> Columns<F> {
+    /// There must be at least one family.
+    pub fn new(families: impl IntoIterator<Item = F>, table: &Table) -> Result<Self> {
+        let mut slots = Slots::default();
+        let columns = families.into_iter().map(|mut family| {
+            ensure(family.column() < table.width(), "a part names a column that the table lacks")?;
+            family.check(table)?;
+            family.prepare(table.rows());
+            let (layout, start, terms) = (family.layout(), slots.slot_width, slots.block_width);
+            slots.slot_width += layout.statistics + layout.kept;
+            slots.block_width += layout.terms;
+            Ok(Column { family, cluster: start..slots.slot_width, terms })
+        });
+        Ok(Self { columns: columns.collect::<Result<_>>()?, slots, level: Level::new() })
+    }
+
+    /// The first family and its part of a slot.
+    pub fn first(&self, slot: usize) -> (&F, &[f64]) {
+        let column = &self.columns[0];
+        (&column.family, &self.slots.values[slot * self.slots.slot_width..][column.cluster.clone()])
+    }
+
+    /// Applies `change` to each column's part of a slot, and rewrites the terms where it returns true.
+    #[inline(always)]
+    fn edit(&mut self, slot: usize, changed: Option<&[f64]>, mut change: impl FnMut(&F, &mut [f64]) -> bool) {
+        let (values, block) = self.slots.get(slot);
+        for column in &self.columns {
+            if change(&column.family, &mut values[column.cluster.clone()]) {
+                column.write(values, changed, block, slot);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn score_with<S: Simd>(
+        &self,
+        simd: S,
+        row: &[f64],
+        own: Option<usize>,
+        first: usize,
+        scores: &mut [Block],
+    ) {
+        let width = self.slots.block_width;
+        for (index, score) in scores.iter_mut().enumerate() {
+            let block = &self.slots.pairs[(first + index) * width..][..width];
+            let own = slot_mask(simd, first + index, own);
+            let mut total = Vector::splat(simd, 0.0);
+            for column in self.columns.iter().filter(|column| column.family.is_active()) {
+                total += column.family.log_predictive(
+                    simd,
+                    row,
+                    Terms { simd, pairs: &block[column.terms..], own },
+                );
+            }
+            score.accumulate(simd, total);
+        }
+    }
+}
+
+impl<F: Family> Factor for Columns<F> {
+    fn reserve(&mut self, slots: usize) {
+        let Slots { values, slot_width, pairs, block_width } = &mut self.slots;
+        let (had, blocks) = (pairs.len() / *block_width, blocks_for(slots));
+        if blocks > had {
+            values.resize(blocks * LANES * *slot_width, 0.0);
+            pairs.resize(blocks * *block_width, Pair::default());
+            // Unused lanes are scored too, so they must hold a valid cluster.
+            let mut rng = crate::math::random::stream(0, 0);
+            (had * LANES..blocks * LANES).for_each(|slot| self.open(slot, &mut rng));
+        }
+    }
+
+    fn clear(&mut self, slot: usize) {
+        let (values, _) = self.slots.get(slot);
+        self.columns.iter().for_each(|column| values[column.statistics()].fill(0.0));
+    }
+
+    fn open(&mut self, slot: usize, rng: &mut Rng) {
+        self.slots.get(slot).0.fill(0.0);
+        self.edit(slot, None, |family, cluster| {
+            family.draw_kept(cluster, rng);
+            true
+        });
+    }
+
+    fn swap(&mut self, a: usize, b: usize) {
+        let Slots { values, slot_width, pairs, block_width } = &mut self.slots;
+        for index in 0..*slot_width {
+            values.swap(a * *slot_width + index, b * *slot_width + index);
+        }
+        for index in 0..*block_width {
+            let [at_a, at_b] = [a, b].map(|slot| slot / LANES * *block_width + index);
+            let (of_a, of_b) = (pairs[at_a].get(a), pairs[at_b].get(b));
+            pairs[at_a].set(a, of_b.0, of_b.1);
+            pairs[at_b].set(b, of_a.0, of_a.1);
+        }
+    }
+
+    fn add(&mut self, slot: usize, row: &[f64]) {
+        self.edit(slot, Some(row), |family, cluster| family.tally(cluster, row, 1.0));
+    }
+
+    fn remove(&mut self, slot: usize, row: &[f64]) {
+        self.edit(slot, Some(row), |family, cluster| family.tally(cluster, row, -1.0));
+    }
+
+    fn extend(&mut self, slot: usize, rows: Rows) {
+        let (values, _) = self.slots.get(slot);
+        for row in rows.iter() {
+            for column in &self.columns {
+                column.family.tally(&mut values[column.cluster.clone()], row, 1.0);
+            }
+        }
+        self.edit(slot, None, |_, _| true);
+    }
+
+    fn score(&mut self, row: &[f64], own: Option<usize>, first: usize, scores: &mut [Block]) {
+        dispatch!(self.level, simd => self.score_with(simd, row, own, first, scores));
+    }
+
+    fn guide(&mut self, slot: usize, _: Rows) {
+        self.edit(slot, None, Family::guide);
+    }
+
+    fn pool(&mut self, a: usize, b: usize, into: usize) {
+        let Slots { values, slot_width, .. } = &mut self.slots;
+        for index in self.columns.iter().flat_map(Column::statistics) {
+            values[into * *slot_width + index] =
+                values[a * *slot_width + index] + values[b * *slot_width + index];
+        }
+    }
+
+    fn weigh(&mut self, slot: usize, _: Rows, kept: Kept, rng: &mut Rng) -> f64 {
+        let (values, _) = self.slots.get(slot);
+        let weigh = |column: &Column<F>| column.family.weigh(&mut values[column.cluster.clone()], kept, rng);
+        self.columns.iter().map(weigh).sum()
+    }
+
+    fn settle(&mut self, slot: usize) {
+        self.edit(slot, None, |_, _| true);
+    }
+
+    fn update(&mut self, table: &mut Table, partition: &Partition, rng: &mut Rng) {
+        let occupied = partition.clusters();
+        for column in &mut self.columns {
+            let slots = self.slots.values.chunks_exact_mut(self.slots.slot_width).take(occupied);
+            let mut clusters: Vec<_> = slots.map(|values| &mut values[column.cluster.clone()]).collect();
+            if column.family.update(&mut clusters, table, partition, rng) {
+                column.family.prepare(table.rows());
+                column.family.draw_kept(&mut self.slots.get(occupied).0[column.cluster.clone()], rng);
+                for slot in 0..=occupied {
+                    let (values, block) = self.slots.get(slot);
+                    column.write(values, None, block, slot);
+                }
+            }
+        }
+    }
+
+    fn exchange(&mut self, table: &mut Table, partition: &Partition, tape: &mut Tape) {
+        for column in &mut self.columns {
+            let before = tape.position();
+            column.family.exchange(table, partition, tape);
+            if tape.position() != before {
+                column.family.prepare(table.rows());
+            }
+            for slot in 0..=partition.clusters() {
+                column.family.exchange_kept(&mut self.slots.get(slot).0[column.cluster.clone()], tape);
+            }
+        }
+    }
+
+    fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng) {
+        let (values, _) = self.slots.get(slot);
+        for entry in &self.columns {
+            entry.family.simulate(&values[entry.cluster.clone()], row, column, rng);
+        }
+    }
+
+    fn describe(&mut self, slot: usize, rng: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
+        let (values, _) = self.slots.get(slot);
+        for column in &self.columns {
+            column.family.draw_law(&values[column.cluster.clone()], rng).describe(report);
+        }
+    }
+}

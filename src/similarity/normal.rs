@@ -1,0 +1,262 @@
+//! A continuous column that is normal around each cluster's mean, at a variance that is not integrated out.
+
+use fearless_simd::prelude::*;
+use serde::Deserialize;
+
+use super::{Family, Law, Layout, TermWriter, Terms, exchange_hypers, update_hypers};
+use crate::draws::Tape;
+use crate::factor::Kept;
+use crate::hyper::Hyper;
+use crate::math::random::{self, HUGE, Rng};
+use crate::math::special::LN_2PI;
+use crate::math::vector::Vector;
+use crate::partition::Partition;
+use crate::table::Table;
+use crate::variance::{InverseGamma, Variance};
+
+#[derive(Clone, Copy, Debug)]
+pub struct NormalLaw {
+    column: usize,
+    pub mean: f64,
+    pub variance: f64,
+    log_constant: f64,
+}
+
+impl NormalLaw {
+    pub fn new(column: usize, mean: f64, variance: f64) -> Self {
+        Self { column, mean, variance, log_constant: -0.5 * (LN_2PI + variance.ln()) }
+    }
+
+    /// The mean and variance of a column's observed values.
+    pub fn fitted(table: &Table, column: usize) -> Self {
+        let values = table.observed(column);
+        let count = values.clone().count().max(1) as f64;
+        let mean = values.clone().sum::<f64>() / count;
+        let variance = values.map(|x| (x - mean).powi(2)).sum::<f64>() / count;
+        Self::new(column, mean, variance.max(HUGE.recip()))
+    }
+}
+
+impl Law for NormalLaw {
+    #[inline(always)]
+    fn log_density(&self, row: &[f64]) -> f64 {
+        let deviation = row[self.column] - self.mean;
+        if deviation.is_nan() { 0.0 } else { self.log_constant - 0.5 * deviation * deviation / self.variance }
+    }
+
+    fn draw(&self, row: &mut [f64], _: usize, rng: &mut Rng) {
+        row[self.column] = random::normal(rng, self.mean, self.variance);
+    }
+
+    fn describe(&self, report: &mut dyn FnMut(usize, f64)) {
+        report(self.column, self.mean);
+        report(self.column, self.variance);
+    }
+}
+
+/// The count, sum and sum of squares of a cluster's values, measured from an origin.
+#[derive(Clone, Copy)]
+pub(super) struct Moments {
+    pub count: f64,
+    pub sum: f64,
+    pub squares: f64,
+}
+
+impl Moments {
+    pub const SIZE: usize = 3;
+
+    #[inline(always)]
+    pub fn tally(cluster: &mut [f64], deviation: f64, sign: f64) -> bool {
+        if deviation.is_nan() {
+            return false;
+        }
+        let cluster = &mut cluster[..Self::SIZE];
+        cluster[0] += sign;
+        cluster[1] += sign * deviation;
+        cluster[2] += sign * deviation * deviation;
+        true
+    }
+
+    /// The tallied moments, measured from a point `shift` beyond the origin that they were tallied from.
+    #[inline(always)]
+    pub fn read(cluster: &[f64], shift: f64) -> Self {
+        let (count, sum) = (cluster[0], cluster[1] - cluster[0] * shift);
+        Self { count, sum, squares: cluster[2] - shift * (cluster[1] + sum) }
+    }
+
+    /// The posterior variance of the cluster's mean when its prior variance is `ratio`, both in units of
+    /// the variance of one value. Times the sum, it is the posterior mean.
+    #[inline(always)]
+    pub fn leverage(self, ratio: f64) -> f64 {
+        ratio / (1.0 + ratio * self.count)
+    }
+
+    /// By how much the mean's uncertainty inflates the predictive variance, for a new value and for a member.
+    #[inline(always)]
+    pub fn inflation(self, ratio: f64) -> (f64, f64) {
+        let join = 1.0 + self.leverage(ratio);
+        let others = Self { count: (self.count - 1.0).max(0.0), ..self };
+        (join, 1.0 + others.leverage(ratio))
+    }
+
+    /// The squares that the cluster's mean does not explain.
+    #[inline(always)]
+    pub fn unexplained(self, leverage: f64) -> f64 {
+        (self.squares - leverage * self.sum * self.sum).max(0.0)
+    }
+}
+
+/// `x ~ N(ξ, variance)` and `ξ ~ N(mean, mean_variance)`.
+///
+/// The variance is fixed, shared and learned, or drawn for each cluster from an inverse gamma and kept.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Normal {
+    pub column: usize,
+    pub variance: Variance,
+    pub mean: Hyper,
+    pub mean_variance: Hyper,
+    /// Sums are taken from here, which spares them cancellation when the values are far from zero.
+    #[serde(skip)]
+    origin: Option<f64>,
+}
+
+impl Normal {
+    const KEPT: usize = Moments::SIZE;
+
+    #[inline(always)]
+    fn read(&self, cluster: &[f64]) -> (Moments, f64) {
+        let moments = Moments::read(cluster, self.mean.value - self.origin.unwrap_or(0.0));
+        (moments, cluster.get(Self::KEPT).copied().unwrap_or(self.variance.shared))
+    }
+
+    /// The mean and variance of a cluster's predictive distribution.
+    pub fn predictive(&self, cluster: &[f64]) -> (f64, f64) {
+        let (moments, variance) = self.read(cluster);
+        let leverage = moments.leverage(self.mean_variance.value / variance);
+        (self.mean.value + leverage * moments.sum, variance * (1.0 + leverage))
+    }
+
+    /// Close to the posterior of a cluster's own variance.
+    fn variance_proposal(&self, cluster: &[f64], prior: InverseGamma) -> InverseGamma {
+        let (moments, _) = self.read(cluster);
+        let guess = prior.given(moments.count, moments.unexplained(moments.count.max(1.0).recip())).typical();
+        let leverage = moments.leverage(self.mean_variance.value / guess);
+        let residuals = moments.unexplained(leverage * (2.0 - moments.count * leverage));
+        prior.given(moments.count * (1.0 - leverage), residuals)
+    }
+}
+
+impl Family for Normal {
+    type Law = NormalLaw;
+
+    fn column(&self) -> usize {
+        self.column
+    }
+
+    fn layout(&self) -> Layout {
+        Layout { statistics: Moments::SIZE, kept: usize::from(self.variance.own_prior().is_some()), terms: 3 }
+    }
+
+    fn prepare(&mut self, _: usize) {
+        self.origin.get_or_insert(self.mean.value);
+    }
+
+    #[inline(always)]
+    fn tally(&self, cluster: &mut [f64], row: &[f64], sign: f64) -> bool {
+        Moments::tally(cluster, row[self.column] - self.origin.unwrap_or(0.0), sign)
+    }
+
+    fn log_marginal(&self, cluster: &[f64]) -> f64 {
+        let (moments, variance) = self.read(cluster);
+        let ratio = self.mean_variance.value / variance;
+        let squares = moments.unexplained(moments.leverage(ratio));
+        -0.5 * (moments.count * (LN_2PI + variance.ln())
+            + (ratio * moments.count).ln_1p()
+            + squares / variance)
+    }
+
+    #[inline(always)]
+    fn write_terms(&self, cluster: &[f64], _: Option<&[f64]>, terms: &mut TermWriter) {
+        let (moments, variance) = self.read(cluster);
+        let precision = variance.recip();
+        let ratio = self.mean_variance.value * precision;
+        let (join, stay) = moments.inflation(ratio);
+        let constant = |inflation: f64| -0.5 * (LN_2PI + (variance * inflation).ln());
+        terms.set_plain(0, self.mean.value + (join - 1.0) * moments.sum);
+        // A member's distance from the others' mean is `stay` times its distance from the mean of all.
+        terms.set(1, -0.5 * precision / join, -0.5 * precision * stay);
+        terms.set(2, constant(join), constant(stay));
+    }
+
+    #[inline(always)]
+    fn log_predictive<S: Simd>(&self, simd: S, row: &[f64], terms: Terms<S>) -> Vector<S> {
+        let x = row[self.column];
+        if x.is_nan() {
+            return Vector::splat(simd, 0.0);
+        }
+        let deviation = terms.plain(0) - x;
+        (deviation * deviation).mul_add(terms.get(1), terms.get(2))
+    }
+
+    fn draw_law(&self, cluster: &[f64], rng: &mut Rng) -> NormalLaw {
+        let ((_, variance), (mean, total)) = (self.read(cluster), self.predictive(cluster));
+        NormalLaw::new(self.column, random::normal(rng, mean, total - variance), variance)
+    }
+
+    fn background(&self, table: &Table) -> NormalLaw {
+        NormalLaw::fitted(table, self.column)
+    }
+
+    fn hyper(&mut self, index: usize) -> Option<(&'static str, &mut Hyper)> {
+        match index {
+            0 => Some(("mean", &mut self.mean)),
+            1 => Some(("mean_variance", &mut self.mean_variance)),
+            _ => None,
+        }
+    }
+
+    fn draw_kept(&self, cluster: &mut [f64], rng: &mut Rng) {
+        if let Some(prior) = self.variance.own_prior() {
+            cluster[Self::KEPT] = prior.draw(rng);
+        }
+    }
+
+    fn guide(&self, cluster: &mut [f64]) -> bool {
+        let Some(prior) = self.variance.own_prior() else { return false };
+        cluster[Self::KEPT] = self.variance_proposal(cluster, prior).typical();
+        true
+    }
+
+    fn weigh(&self, cluster: &mut [f64], kept: Kept, rng: &mut Rng) -> f64 {
+        let Some(prior) = self.variance.own_prior() else { return self.log_marginal(cluster) };
+        let proposal = self.variance_proposal(cluster, prior);
+        if kept == Kept::Proposed {
+            cluster[Self::KEPT] = proposal.draw(rng);
+        }
+        let variance = cluster[Self::KEPT];
+        self.log_marginal(cluster) + prior.log_density(variance) - proposal.log_density(variance)
+    }
+
+    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Table, _: &Partition, rng: &mut Rng) -> bool {
+        if let Some(prior) = self.variance.prior() {
+            let (mut count, mut squares) = (0.0, 0.0);
+            for cluster in clusters.iter_mut() {
+                let mean = self.draw_law(cluster, rng).mean;
+                let residuals = Moments::read(cluster, mean - self.origin.unwrap_or(0.0));
+                match cluster.get_mut(Self::KEPT) {
+                    Some(own) => *own = prior.given(residuals.count, residuals.squares).draw(rng),
+                    None => (count, squares) = (count + residuals.count, squares + residuals.squares),
+                }
+            }
+            self.variance.update_shared(count, squares, rng);
+            self.variance.update_scale(clusters.iter().map(|cluster| cluster[Self::KEPT]), rng);
+        }
+        update_hypers(self, clusters, rng) || self.variance.prior().is_some()
+    }
+
+    fn exchange(&mut self, _: &mut Table, _: &Partition, tape: &mut Tape) {
+        exchange_hypers(self, tape);
+        self.variance.exchange(self.column, tape);
+    }
+}

@@ -1,0 +1,65 @@
+//! The numbers that a model reads.
+
+use std::sync::Arc;
+
+use crate::error::{Result, ensure};
+
+/// A row-major table in which NaN is a missing value and a category is its level's index.
+///
+/// Clones share their values until one of them writes, so only chains that draw latent values pay
+/// for a copy.
+#[derive(Clone, Debug)]
+pub struct Table {
+    values: Arc<Vec<f64>>,
+    rows: usize,
+    width: usize,
+}
+
+impl Table {
+    pub fn new(values: Vec<f64>, rows: usize, width: usize) -> Result<Self> {
+        ensure(rows.checked_mul(width) == Some(values.len()), "the table is not rectangular")?;
+        ensure(u32::try_from(rows).is_ok(), "the table has too many rows")?;
+        ensure(!values.iter().any(|value| value.is_infinite()), "the table holds an infinite value")?;
+        Ok(Self { values: Arc::new(values), rows, width })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.width..][..self.width]
+    }
+
+    pub fn row_mut(&mut self, row: usize) -> &mut [f64] {
+        &mut Arc::make_mut(&mut self.values)[row * self.width..][..self.width]
+    }
+
+    /// The values of a column that are not missing.
+    pub fn observed(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+        self.values.iter().skip(column).step_by(self.width).copied().filter(|value| !value.is_nan())
+    }
+
+    pub fn select<'a>(&'a self, indices: &'a [u32]) -> Rows<'a> {
+        Rows { table: self, indices }
+    }
+}
+
+/// Some rows of a table, usually those of one cluster.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    table: &'a Table,
+    indices: &'a [u32],
+}
+
+impl<'a> Rows<'a> {
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [f64]> + Clone {
+        self.indices.iter().map(|&index| self.table.row(index as usize))
+    }
+}
