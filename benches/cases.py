@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
-from scoring import Length
-
 import rpmx
 from rpmx import outcomes, priors, similarities
+from scoring import Length
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import rpmx
 import workloads
 from cases import CASES, Case
 from scoring import Length, Score, score
-
-import rpmx
 
 PEERS = Path(__file__).parent / "peers"
 ONE_THREAD = dict.fromkeys(("RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")

@@ -6,6 +6,7 @@ use crate::math::vector::Block;
 use crate::outcome::Outcome;
 use crate::partition::Partition;
 use crate::table::{Rows, Table};
+use crate::tile::{Strip, Tile};
 
 /// Whether [`Factor::weigh`] takes a cluster's kept parameters as they are or proposes new ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +54,16 @@ pub trait Factor: Send + Sync {
     /// the factor's proposal. With nothing kept, that is the log marginal likelihood.
     fn weigh(&mut self, slot: usize, rows: Rows, kept: Kept, rng: &mut Rng) -> f64;
 
-    /// Readies a slot for scoring after its proposed parameters were accepted.
+    /// Draws every parameter of the first `clusters` slots, or reflects those that were drawn last.
+    fn condition(&mut self, clusters: usize, reflect: bool, rng: &mut Rng);
+
+    /// Adds each row's log density at the drawn parameters to each cluster's `scores`.
+    fn score_tile(&self, tile: &Tile, scores: &mut [Strip]);
+
+    /// Moves a row, and leaves both slots unready for [`Factor::score`].
+    fn transfer(&mut self, from: usize, to: usize, row: &[f64]);
+
+    /// Readies a slot for scoring after [`Factor::weigh`] proposed parameters or [`Factor::transfer`] moved rows.
     fn settle(&mut self, slot: usize);
 
     /// Updates the shared parameters, the occupied slots' kept ones and any latent values in the table,

@@ -107,15 +107,6 @@ impl Hyper {
         Self { value: prior.constrain(free), ..self }
     }
 
-    /// Updates a variance, given `count` normal deviations whose squares sum to `squares`.
-    pub fn update_variance(&mut self, rng: &mut Rng, count: f64, squares: f64) {
-        if let Some(Prior::InverseGamma { shape, scale }) = self.prior {
-            self.value = random::inverse_gamma(rng, shape + 0.5 * count, scale + 0.5 * squares);
-        } else {
-            *self = self.updated(rng, |variance| -0.5 * (count * variance.ln() + squares / variance));
-        }
-    }
-
     /// Records or restores a learned value.
     pub fn exchange(&mut self, trace: Trace, tape: &mut Tape) {
         if self.is_learned() {
@@ -143,4 +134,20 @@ pub fn update_each<P>(
         index += 1;
     }
     learned
+}
+
+/// Updates the mean and variance of the normal distribution that `values` were drawn from.
+pub fn update_normal(mean: &mut Hyper, variance: &mut Hyper, values: &[f64], rng: &mut Rng) {
+    let count = values.len() as f64;
+    if let Some(Prior::Normal { mean: centre, variance: spread }) = mean.prior {
+        let precision = spread.recip() + count / variance.value;
+        let weighted = centre / spread + values.iter().sum::<f64>() / variance.value;
+        mean.value = random::normal(rng, weighted / precision, precision.recip());
+    }
+    let squares: f64 = values.iter().map(|value| (value - mean.value).powi(2)).sum();
+    if let Some(Prior::InverseGamma { shape, scale }) = variance.prior {
+        variance.value = random::inverse_gamma(rng, shape + 0.5 * count, scale + 0.5 * squares);
+    } else {
+        *variance = variance.updated(rng, |variance| -0.5 * (count * variance.ln() + squares / variance));
+    }
 }

@@ -20,4 +20,5 @@ pub mod sampler;
 pub mod similarity;
 pub mod state;
 pub mod table;
+pub mod tile;
 pub mod variance;

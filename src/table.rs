@@ -17,7 +17,7 @@ pub struct Table {
 
 impl Table {
     pub fn new(values: Vec<f64>, rows: usize, width: usize) -> Result<Self> {
-        ensure(rows.checked_mul(width) == Some(values.len()), "the table is not rectangular")?;
+        ensure(width > 0 && rows.checked_mul(width) == Some(values.len()), "the table is not rectangular")?;
         ensure(u32::try_from(rows).is_ok(), "the table has too many rows")?;
         ensure(!values.iter().any(|value| value.is_infinite()), "the table holds an infinite value")?;
         Ok(Self { values: Arc::new(values), rows, width })

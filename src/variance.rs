@@ -23,6 +23,11 @@ impl InverseGamma {
         random::inverse_gamma(rng, self.shape, self.scale)
     }
 
+    /// See [`random::redraw_gamma`].
+    pub fn redraw(self, previous: Option<f64>, rng: &mut Rng) -> f64 {
+        random::redraw_gamma(rng, previous.map(f64::recip), self.shape, self.scale).recip()
+    }
+
     pub fn log_density(self, variance: f64) -> f64 {
         ln_inverse_gamma(variance, self.shape, self.scale)
     }

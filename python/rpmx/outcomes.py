@@ -10,10 +10,10 @@ import numpy as np
 
 from rpmx import priors
 from rpmx._columns import Column, Levels, Measurements, Scaling
+from rpmx._errors import ModelError
 from rpmx._part import POSITIVE, Part, Spec, column_name, spec
 from rpmx._schema import Schema, default_reading
 from rpmx._table import Table
-from rpmx._errors import ModelError
 from rpmx._values import Floats
 
 

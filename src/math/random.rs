@@ -30,16 +30,55 @@ pub fn normal(rng: &mut Rng, mean: f64, variance: f64) -> f64 {
     mean + variance.sqrt() * rng.sample::<f64, _>(StandardNormal)
 }
 
-/// The log of a Gamma(shape, 1) draw. The draw itself underflows at tiny shapes.
-pub fn ln_gamma_draw(rng: &mut Rng, shape: f64) -> f64 {
-    if shape < 1.0 {
-        return ln_gamma_draw(rng, shape + 1.0) + ln_uniform(rng) / shape;
-    }
-    Gamma::new(shape, 1.0).map_or(f64::NAN, |gamma| gamma.sample(rng).ln())
+pub fn gamma(rng: &mut Rng, shape: f64, rate: f64) -> f64 {
+    Gamma::new(shape, 1.0).map_or(f64::NAN, |gamma| (gamma.sample(rng) / rate).clamp(HUGE.recip(), HUGE))
 }
 
-pub fn gamma(rng: &mut Rng, shape: f64, rate: f64) -> f64 {
-    (ln_gamma_draw(rng, shape).exp() / rate).clamp(HUGE.recip(), HUGE)
+/// Draws a normal value afresh, or reflects the `previous` one about the mean.
+#[inline]
+pub fn redraw_normal(rng: &mut Rng, previous: Option<f64>, mean: f64, variance: f64) -> f64 {
+    previous.map_or_else(|| normal(rng, mean, variance), |previous| 2.0 * mean - previous)
+}
+
+/// Draws a gamma value afresh, or reflects the `previous` one on the square-root scale, where it is nearly
+/// symmetric. A Metropolis test makes up for the rest.
+#[inline]
+pub fn redraw_gamma(rng: &mut Rng, previous: Option<f64>, shape: f64, rate: f64) -> f64 {
+    let Some(previous) = previous.filter(|_| shape > 2.0) else { return gamma(rng, shape, rate) };
+    let mode = shape - 0.5;
+    let from = (previous * rate / mode).sqrt();
+    let to = 2.0 - from;
+    // The log ratio is 4 mode (atanh(d) - d) for d = 1 - from, which is positive whenever d is.
+    let accepted = from <= 1.0 || ln_uniform(rng) < 2.0 * mode * ((to / from).ln() + from - to);
+    if accepted { (mode * to * to / rate).clamp(HUGE.recip(), HUGE) } else { previous }
+}
+
+/// Draws Dirichlet probabilities afresh if there are none yet, and else reflects them.
+#[inline]
+pub fn redraw_dirichlet(
+    rng: &mut Rng,
+    probabilities: &mut Vec<f64>,
+    shapes: impl Iterator<Item = f64> + Clone,
+) {
+    let largest = shapes.clone().fold(0.0, f64::max);
+    if largest < 0.1 {
+        // All the gammas could underflow, so they are drawn in logs.
+        probabilities.clear();
+        probabilities.extend(shapes.map(|shape| gamma(rng, shape + 1.0, 1.0).ln() + ln_uniform(rng) / shape));
+        normalize(probabilities);
+    } else if probabilities.is_empty() {
+        probabilities.extend(shapes.map(|shape| gamma(rng, shape, 1.0)));
+    } else {
+        // Probabilities times an independent total are independent gammas.
+        let total = gamma(rng, shapes.clone().sum(), 1.0);
+        for (probability, shape) in probabilities.iter_mut().zip(shapes) {
+            *probability = redraw_gamma(rng, Some(*probability * total), shape, 1.0);
+        }
+    }
+    let inverse = probabilities.iter().sum::<f64>().recip();
+    probabilities
+        .iter_mut()
+        .for_each(|probability| *probability = (*probability * inverse).max(HUGE.recip()));
 }
 
 pub fn inverse_gamma(rng: &mut Rng, shape: f64, scale: f64) -> f64 {

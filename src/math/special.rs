@@ -44,20 +44,26 @@ pub fn ln_inverse_gamma(x: f64, shape: f64, scale: f64) -> f64 {
 
 /// A function of a count, tabulated for the small counts at which clusters change most often.
 #[derive(Clone, Debug, Default)]
-pub struct Memo(Vec<f64>);
+pub struct Memo<T = f64>(Vec<T>);
 
-impl Memo {
+impl<T: Copy> Memo<T> {
     const SIZE: usize = 256;
 
-    pub fn new(rows: usize, function: impl Fn(f64) -> f64) -> Self {
-        Self((0..Self::SIZE.min(rows + 2)).map(|count| function(count as f64)).collect())
+    pub fn new(rows: usize, function: impl Fn(f64) -> T) -> Self {
+        Self((0..Self::SIZE.min(rows)).map(|count| function(count as f64)).collect())
     }
 
     /// `function` must be the one that was tabulated.
     #[inline(always)]
-    pub fn get(&self, count: f64, function: impl Fn(f64) -> f64) -> f64 {
-        self.0.get(count as i32 as usize).copied().unwrap_or_else(|| function(count))
+    pub fn get(&self, count: f64, function: impl Fn(f64) -> T) -> T {
+        self.0.get(index(count)).copied().unwrap_or_else(|| function(count))
     }
+}
+
+/// A whole number below 2^32 as an index. Adding 2^52 leaves it in the low bits, far sooner than a cast does.
+#[inline(always)]
+pub fn index(whole: f64) -> usize {
+    (whole + (1u64 << 52) as f64).to_bits() as u32 as usize
 }
 
 #[cfg(test)]

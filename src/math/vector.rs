@@ -1,22 +1,22 @@
-//! Arithmetic on four clusters at a time, compiled for each instruction set and chosen at run time.
+//! Arithmetic on eight clusters at a time, compiled for each instruction set and chosen at run time.
 //!
 //! `exp`, `ln` and `ln_gamma` are accurate to about 1e-12, far below any Monte Carlo error.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x4, mask64x4};
+use fearless_simd::{Level, dispatch, f64x8, mask64x8};
 
 use super::special::LN_2PI;
 
-pub const LANES: usize = 4;
+pub const LANES: usize = 8;
 
-pub type Vector<S> = f64x4<S>;
-pub type Mask<S> = mask64x4<S>;
+pub type Vector<S> = f64x8<S>;
+pub type Mask<S> = mask64x8<S>;
 
 /// One number for each of [`LANES`] consecutive slots.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub struct Block(pub [f64; LANES]);
 
 impl Block {
@@ -52,15 +52,46 @@ pub fn lane_mut(blocks: &mut [Block], slot: usize) -> &mut f64 {
     &mut blocks[slot / LANES].0[slot % LANES]
 }
 
+/// The slot at which the running sum of the weights passes `target`, which must be below their sum.
+#[inline(always)]
+pub fn locate(weights: &[Block], target: f64) -> usize {
+    // The caller may have summed in another order, and rounding must not leave this sum short.
+    let (target, mut sum, mut slot) = (target * (1.0 - 1e-12), 0.0, 0);
+    for Block(lanes) in weights {
+        // Counting, where a search would stop, leaves no branch to mispredict.
+        let mut within = 0.0;
+        for weight in lanes {
+            within += weight;
+            slot += usize::from(sum + within <= target);
+        }
+        sum += within;
+    }
+    slot
+}
+
+/// Adds a kernel's value for each block of a column to `scores`, except where the column is missing.
+#[inline(always)]
+pub fn add_observed<S: Simd>(
+    simd: S,
+    values: &[Block],
+    scores: &mut [Block],
+    kernel: impl Fn(Vector<S>) -> Vector<S>,
+) {
+    for (value, score) in values.iter().zip(scores) {
+        let (value, before) = (value.load(simd), score.load(simd));
+        score.store(value.is_nan().select(before, before + kernel(value)));
+    }
+}
+
 /// Marks `slot` among the lanes of block number `block`.
 #[inline(always)]
 pub fn slot_mask<S: Simd>(simd: S, block: usize, slot: Option<usize>) -> Mask<S> {
     let offset = slot.map_or(-1, |slot| slot as i64 - (block * LANES) as i64);
-    fearless_simd::i64x4::load_array(simd, [0, 1, 2, 3]).simd_eq(offset)
+    fearless_simd::i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_eq(offset)
 }
 
 /// Adding this to a small number rounds it to a whole one and leaves that in the low bits.
-const ROUNDER: f64 = (3u64 << 51) as f64;
+pub const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// `exp(x)` for `x` below 709; exactly zero below -708.
 #[inline(always)]
@@ -144,24 +175,29 @@ fn polynomial<S: Simd>(simd: S, x: Vector<S>, coefficients: &[f64]) -> Vector<S>
     sum
 }
 
-/// Replaces each log weight by its ratio to the largest, and returns the log of the largest.
 #[inline(always)]
-pub fn exp_relative<S: Simd>(simd: S, weights: &mut [Block]) -> f64 {
+pub fn largest<S: Simd>(simd: S, blocks: &[Block]) -> f64 {
     let mut largest = Vector::splat(simd, f64::MIN);
-    for block in weights.iter() {
+    for block in blocks {
         largest = largest.max(block.load(simd));
     }
-    let largest = largest.reduce_max();
-    for block in weights {
-        block.store(exp(simd, block.load(simd) - largest));
-    }
-    largest
+    largest.reduce_max()
+}
+
+/// Replaces each log weight by its ratio to the largest. Returns the log of the largest, and the ratios' sum.
+pub fn exp_relative(weights: &mut [Block]) -> (f64, f64) {
+    dispatch!(Level::new(), simd => {
+        let (largest, mut sum) = (largest(simd, weights), Vector::splat(simd, 0.0));
+        for block in weights {
+            block.store(exp(simd, block.load(simd) - largest));
+            sum += block.load(simd);
+        }
+        (largest, sum.reduce_sum())
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
-
     use super::*;
 
     fn levels() -> [Level; 2] {
@@ -187,10 +223,9 @@ mod tests {
 
     #[test]
     fn an_impossible_weight_is_exactly_zero() {
-        for level in levels() {
-            let mut weights = [Block([3.0, f64::NEG_INFINITY, -1e300, -800.0])];
-            assert_eq!(dispatch!(level, simd => exp_relative(simd, &mut weights)), 3.0);
-            assert_eq!(weights[0].0, [1.0, 0.0, 0.0, 0.0]);
-        }
+        let mut weights = [Block([f64::NEG_INFINITY; LANES])];
+        weights[0].0[..3].copy_from_slice(&[3.0, -1e300, -800.0]);
+        assert_eq!(exp_relative(&mut weights), (3.0, 1.0));
+        assert_eq!(weights[0].0[1..], [0.0; LANES - 1]);
     }
 }

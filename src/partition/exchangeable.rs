@@ -112,6 +112,16 @@ impl Exchangeable {
         }
     }
 
+    /// Given the clusters, their mixture weights are Dirichlet with their sizes plus this, if there are any.
+    pub fn weight_offset(&self) -> Option<f64> {
+        match self {
+            Self::DirichletProcess { .. } => Some(0.0),
+            Self::PitmanYor { discount, .. } => Some(-discount.value),
+            Self::FiniteMixture { concentration, .. } => Some(concentration.value),
+            Self::Cohesion { .. } => None,
+        }
+    }
+
     /// The log weight with which one of `rows` rows opens a cluster beside `clusters` others.
     pub fn log_open(&self, rows: usize, clusters: usize) -> f64 {
         self.log_v(rows, clusters + 1) - self.log_v(rows, clusters) + self.log_cohesion(1)

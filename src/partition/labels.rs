@@ -54,6 +54,11 @@ impl Partition {
         self.labels[row] as usize
     }
 
+    /// Where the row stands among its cluster's members.
+    pub fn position(&self, row: usize) -> usize {
+        self.positions[row] as usize
+    }
+
     #[inline]
     pub fn members(&self, slot: usize) -> &[u32] {
         &self.members[slot]

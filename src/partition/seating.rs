@@ -3,17 +3,28 @@
 use super::{Exchangeable, MAX_CLUSTERS, Partition};
 use crate::draws::Tape;
 use crate::math::random::Rng;
+use crate::math::special::Memo;
 
 pub struct Seating {
     pub form: Exchangeable,
     rows: usize,
     /// [`Exchangeable::log_open`] by number of clusters, NaN until needed. Some priors sum a series for it.
     opening: Vec<f64>,
+    joining: Memo,
 }
 
 impl Seating {
     pub fn new(form: Exchangeable, rows: usize) -> Self {
-        Self { form, rows, opening: Vec::new() }
+        // Only the Dirichlet process keeps its cohesion when a hyperparameter changes.
+        let lasting = matches!(form, Exchangeable::DirichletProcess { .. });
+        let joining = Memo::new(if lasting { rows + 1 } else { 0 }, |size| form.log_join(size as usize));
+        Self { form, rows, opening: Vec::new(), joining }
+    }
+
+    /// The log weight with which a row joins a cluster of `size` others.
+    #[inline]
+    pub fn log_join(&self, size: usize) -> f64 {
+        self.joining.get(size as f64, |_| self.form.log_join(size))
     }
 
     /// The log weight with which a row opens a cluster beside `clusters` others.

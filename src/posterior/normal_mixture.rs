@@ -9,7 +9,7 @@ use crate::math::vector::{self, Block, LANES, Vector};
 const COARSE_STRIDE: usize = 31;
 
 pub struct NormalMixture {
-    /// The weights, means and inverse standard deviations of four components.
+    /// The weights, means and inverse standard deviations of eight components.
     blocks: Vec<[Block; 3]>,
     mean: f64,
 }

@@ -4,7 +4,6 @@
 //! masses with and without it, times its similarities. Its predictive distribution is the mixture over
 //! all draws and clusters with those weights.
 
-use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::{Mixture, Posterior};
@@ -45,20 +44,16 @@ fn prior_weights(state: &State) -> Vec<Block> {
     weights
 }
 
-/// Exponentiates log weights relative to the largest, whose log it returns.
-fn exp_relative(weights: &mut [Block]) -> f64 {
-    dispatch!(Level::new(), simd => vector::exp_relative(simd, weights))
-}
-
 fn ln_sum_exp(weights: &mut [Block]) -> f64 {
-    exp_relative(weights) + weights.iter().flat_map(|block| block.0).sum::<f64>().ln()
+    let (log_scale, sum) = vector::exp_relative(weights);
+    log_scale + sum.ln()
 }
 
 impl Posterior<'_> {
     /// For each new row, the outcome's summary of its predictive distribution.
     pub fn predict(&self, new: &Table, coverage: f64, job: &Job) -> Result<Vec<Vec<f64>>> {
         let collect = |visit: Visit| {
-            let log_scale = exp_relative(visit.log_weights);
+            let (log_scale, _) = vector::exp_relative(visit.log_weights);
             for slot in 0..visit.slots {
                 let weight = lane(visit.log_weights, slot);
                 if weight > NEGLIGIBLE {

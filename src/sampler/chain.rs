@@ -1,9 +1,8 @@
 //! One Markov chain: where it starts, and what a sweep consists of.
 
 use rand::seq::SliceRandom;
-use serde::Deserialize;
 
-use super::{Gibbs, SplitMerge};
+use super::{Blocked, Gibbs, Moves, Schedule, SplitMerge};
 use crate::error::{Result, ensure};
 use crate::math::random::{self, Rng};
 use crate::model::Model;
@@ -18,21 +17,12 @@ const STARTING_CLUSTERS: [usize; 4] = [1, 20, 3, 8];
 /// Sweeps between recomputing the statistics, which adding and removing rows slowly rounds.
 const RELOAD_PERIOD: u64 = 64;
 
-/// Which moves change the partition. Tests use one alone, since a right move can hide a wrong one.
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "snake_case")]
-pub enum Moves {
-    #[default]
-    All,
-    Gibbs,
-    SplitMerge,
-}
-
 pub struct Chain {
     pub state: State,
     pub rng: Rng,
-    moves: Moves,
+    schedule: Schedule,
     gibbs: Gibbs,
+    blocked: Blocked,
     split_merge: SplitMerge,
     sweeps: u64,
 }
@@ -60,21 +50,32 @@ impl Chain {
         let (mut gibbs, founders) = (Gibbs::default(), state.partition.clusters());
         gibbs.seat(&mut state, &rows[founders..], &mut rng, job)?;
         state.update(&mut rng);
-        Ok(Self { state, rng, moves, gibbs, split_merge: SplitMerge::default(), sweeps: 0 })
+        Ok(Self {
+            state,
+            rng,
+            schedule: Schedule::new(moves),
+            gibbs,
+            blocked: Blocked::default(),
+            split_merge: SplitMerge::default(),
+            sweeps: 0,
+        })
     }
 
-    pub fn sweep(&mut self, job: &Job) -> Result<()> {
-        let Self { state, rng, .. } = self;
-        if self.moves != Moves::SplitMerge {
-            self.gibbs.sweep(state, rng, job)?;
+    /// A sweep of the warm-up, from which the schedule learns.
+    pub fn warm(&mut self, job: &Job) -> Result<()> {
+        let moved = self.sweep(job)?;
+        self.schedule.adapt(self.state.partition.rows(), self.state.partition.clusters(), moved);
+        Ok(())
+    }
+
+    /// Returns how many rows the Gibbs step moved.
+    pub fn sweep(&mut self, job: &Job) -> Result<usize> {
+        let Self { state, rng, schedule, .. } = self;
+        let moved = if schedule.gibbs { self.gibbs.sweep(state, rng, job)? } else { 0 };
+        for _ in 0..schedule.split_merges {
+            self.split_merge.step(state, rng, job)?;
         }
-        if self.moves != Moves::Gibbs {
-            static N: std::sync::LazyLock<f64> =
-                std::sync::LazyLock::new(|| std::env::var("SM").map_or(2.0, |s| s.parse().unwrap()));
-            for _ in 0..((self.sweeps + 1) as f64 * *N) as u64 - (self.sweeps as f64 * *N) as u64 {
-                self.split_merge.step(state, rng, job)?;
-            }
-        }
+        self.blocked.run(state, schedule.blocked_passes, rng, job)?;
         self.sweeps += 1;
         if self.sweeps.is_power_of_two() || self.sweeps.is_multiple_of(RELOAD_PERIOD) {
             state.reload();
@@ -83,6 +84,7 @@ impl Chain {
         ensure(
             state.partition.clusters() < MAX_CLUSTERS,
             "the model favours more clusters than can be stored",
-        )
+        )?;
+        Ok(moved)
     }
 }

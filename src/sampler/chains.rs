@@ -53,7 +53,11 @@ impl Run {
         };
         let before = self.sweeps;
         while self.draws.len() < settings.draws && began.elapsed() < TURN {
-            chain.sweep(job)?;
+            if self.sweeps < settings.warmup {
+                chain.warm(job)?;
+            } else {
+                chain.sweep(job)?;
+            }
             self.sweeps += 1;
             if self.sweeps > settings.warmup && (self.sweeps - settings.warmup).is_multiple_of(settings.thin)
             {

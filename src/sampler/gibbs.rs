@@ -1,31 +1,28 @@
 //! Moves one row at a time, scoring it against all clusters at once.
-//!
-//! The update is Liu's (1996) Metropolised Gibbs step. It has the same stationary distribution as a
-//! draw from the full conditional, and leaves the current cluster more often.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
+use super::eager;
 use crate::error::Result;
 use crate::math::random::{self, Rng};
-use crate::math::vector::{self, Block, LANES, Vector, blocks_for, lane, slot_mask};
+use crate::math::vector::{self, Block, LANES, Vector, blocks_for, lane, lane_mut, slot_mask};
 use crate::runtime::Job;
 use crate::similarity::Pair;
 use crate::state::State;
 
-/// Holding back a few moves keeps a chain from cycling when two clusters are exactly as likely.
-const EAGERNESS: f64 = 0.95;
-
 pub struct Gibbs {
     /// The prior's log weights for joining each slot and for staying in it.
     seats: Vec<Pair>,
+    /// A row's log weight in each slot.
+    scores: Vec<Block>,
     weights: Vec<Block>,
     level: Level,
 }
 
 impl Default for Gibbs {
     fn default() -> Self {
-        Self { seats: Vec::new(), weights: Vec::new(), level: Level::new() }
+        Self { seats: Vec::new(), scores: Vec::new(), weights: Vec::new(), level: Level::new() }
     }
 }
 
@@ -34,9 +31,9 @@ impl Gibbs {
         let (size, clusters) = (state.partition.size(slot), state.partition.clusters());
         let (join, stay) = match size {
             0 => (state.prior.log_open(clusters), 0.0),
-            1 if clusters == 1 => (state.prior.form.log_join(1), 0.0),
-            1 => (state.prior.form.log_join(1), state.prior.log_open(clusters - 1)),
-            _ => (state.prior.form.log_join(size), state.prior.form.log_join(size - 1)),
+            1 if clusters == 1 => (state.prior.log_join(1), 0.0),
+            1 => (state.prior.log_join(1), state.prior.log_open(clusters - 1)),
+            _ => (state.prior.log_join(size), state.prior.log_join(size - 1)),
         };
         self.seats[slot / LANES].set(slot, join, stay);
     }
@@ -44,6 +41,7 @@ impl Gibbs {
     fn write_seats(&mut self, state: &mut State) {
         let slots = state.partition.clusters() + 1;
         self.seats.resize(blocks_for(slots), Pair::default());
+        self.scores.resize(blocks_for(slots), Block::default());
         self.weights.resize(blocks_for(slots), Block::default());
         (0..slots).for_each(|slot| self.write_seat(state, slot));
         for slot in slots..blocks_for(slots) * LANES {
@@ -51,47 +49,44 @@ impl Gibbs {
         }
     }
 
-    /// Fills `weights` with the row's full conditional, up to a constant, and returns the sum over the
-    /// slots other than its own.
+    /// Fills `scores` with the log of the row's full conditional, up to a constant.
     #[inline(always)]
-    fn conditional<S: Simd>(&mut self, simd: S, state: &mut State, row: usize, own: Option<usize>) -> f64 {
-        // A row that is alone has its own cluster to open, so the vacant one is not on offer.
-        let alone = own.is_some_and(|own| state.partition.size(own) == 1);
-        let barred = alone.then_some(state.partition.clusters());
-        for (block, (weight, seat)) in self.weights.iter_mut().zip(&self.seats).enumerate() {
-            let seat = seat.load(simd, slot_mask(simd, block, own));
-            weight.store(slot_mask(simd, block, barred).select(Vector::splat(simd, f64::NEG_INFINITY), seat));
+    fn score<S: Simd>(&mut self, simd: S, state: &mut State, row: usize, own: Option<usize>) {
+        for (block, (score, seat)) in self.scores.iter_mut().zip(&self.seats).enumerate() {
+            score.store(seat.load(simd, slot_mask(simd, block, own)));
+        }
+        if own.is_some_and(|own| state.partition.size(own) == 1) {
+            // A row that is alone has its own cluster to open, so the vacant one is not on offer.
+            *lane_mut(&mut self.scores, state.partition.clusters()) = f64::NEG_INFINITY;
         }
         let values = state.table.row(row);
-        state.factors.each(|factor| factor.score(values, own, 0, &mut self.weights));
-        vector::exp_relative(simd, &mut self.weights);
-        let mut others = Vector::splat(simd, 0.0);
-        for (block, weight) in self.weights.iter().enumerate() {
-            others = slot_mask(simd, block, own).select(others, others + weight.load(simd));
-        }
-        others.reduce_sum()
+        state.factors.each(|factor| factor.score(values, own, 0, &mut self.scores));
     }
 
-    fn locate(&self, target: f64, own: Option<usize>) -> usize {
-        let weights = self.weights.iter().flat_map(|block| block.0).enumerate();
-        random::locate(weights.map(|(slot, weight)| if Some(slot) == own { 0.0 } else { weight }), target)
-    }
-
+    /// Takes an [`eager`] step, and says whether the row moved.
     #[inline(always)]
-    fn visit<S: Simd>(&mut self, simd: S, state: &mut State, row: usize, rng: &mut Rng) {
-        let own = state.partition.label(row);
-        let others = self.conditional(simd, state, row, Some(own));
-        let staying = lane(&self.weights, own);
-        // The row moves to slot j with probability w_j / (total - min(w_own, w_j)). Proposing at the
-        // upper bound w_j / bound settles most rows without finding j.
-        let bound = others.max(staying);
-        let target = random::uniform(rng) * bound * EAGERNESS.recip();
+    fn visit<S: Simd>(&mut self, simd: S, state: &mut State, row: usize, rng: &mut Rng) -> bool {
+        let (own, zero) = (state.partition.label(row), Vector::splat(simd, 0.0));
+        self.score(simd, state, row, Some(own));
+        let (largest, mut staying, mut others) = (vector::largest(simd, &self.scores), zero, zero);
+        for (block, (score, weight)) in self.scores.iter().zip(&mut self.weights).enumerate() {
+            let (rough, is_own) =
+                (eager::rough_exp(score.load(simd) - largest), slot_mask(simd, block, Some(own)));
+            staying = is_own.select(rough, staying);
+            weight.store(is_own.select(zero, rough));
+            others += weight.load(simd);
+        }
+        let (staying, others) = (staying[own % LANES], others.reduce_sum());
+        let target = random::uniform(rng) * eager::RELUCTANCE * others.max(staying);
         if target < others {
-            let slot = self.locate(target, Some(own));
-            if random::uniform(rng) * (others + staying - staying.min(lane(&self.weights, slot))) < bound {
+            let slot = vector::locate(&self.weights, target);
+            let log_ratio = lane(&self.scores, slot) - lane(&self.scores, own);
+            if eager::accepts([staying, others, lane(&self.weights, slot)], log_ratio, rng) {
                 self.reseat(state, row, slot, rng);
+                return true;
             }
         }
+        false
     }
 
     fn reseat(&mut self, state: &mut State, row: usize, slot: usize, rng: &mut Rng) {
@@ -105,19 +100,20 @@ impl Gibbs {
         }
     }
 
-    /// Visits every row once.
-    pub fn sweep(&mut self, state: &mut State, rng: &mut Rng, job: &Job) -> Result<()> {
+    /// Visits every row once, and returns how many moved.
+    pub fn sweep(&mut self, state: &mut State, rng: &mut Rng, job: &Job) -> Result<usize> {
         self.write_seats(state);
         dispatch!(self.level, simd => self.sweep_with(simd, state, rng, job))
     }
 
     #[inline(always)]
-    fn sweep_with<S: Simd>(&mut self, simd: S, state: &mut State, rng: &mut Rng, job: &Job) -> Result<()> {
+    fn sweep_with<S: Simd>(&mut self, simd: S, state: &mut State, rng: &mut Rng, job: &Job) -> Result<usize> {
+        let mut moved = 0;
         for row in 0..state.partition.rows() {
             job.check()?;
-            self.visit(simd, state, row, rng);
+            moved += usize::from(self.visit(simd, state, row, rng));
         }
-        Ok(())
+        Ok(moved)
     }
 
     /// Seats rows that have no cluster, each given those seated before it.
@@ -125,8 +121,9 @@ impl Gibbs {
         self.write_seats(state);
         for &row in rows {
             job.check()?;
-            let total = dispatch!(self.level, simd => self.conditional(simd, state, row as usize, None));
-            let slot = self.locate(random::uniform(rng) * total, None);
+            dispatch!(self.level, simd => self.score(simd, state, row as usize, None));
+            let (_, total) = vector::exp_relative(&mut self.scores);
+            let slot = vector::locate(&self.scores, random::uniform(rng) * total);
             state.seat(row as usize, slot, rng);
             if state.partition.size(slot) == 1 {
                 self.write_seats(state)

@@ -1,7 +1,8 @@
 //! Splits a cluster or merges two, by sequential allocation (Dahl and Newcomb, 2022).
 //!
 //! Two anchor rows start two halves, and the other rows join one or the other in random order. A
-//! merge is the reverse move, so it replays that allocation to learn how likely its undoing is.
+//! merge is the reverse move, so it replays that allocation to learn how likely its undoing is. Its second
+//! cluster is drawn by how well the first anchor would fit there, as most pairs have no chance.
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
@@ -9,7 +10,7 @@ use rand::seq::SliceRandom;
 use crate::error::Result;
 use crate::factor::Kept;
 use crate::math::random::{self, Rng};
-use crate::math::vector::{Block, LANES};
+use crate::math::vector::{self, Block, LANES, lane, lane_mut};
 use crate::runtime::Job;
 use crate::state::State;
 
@@ -32,13 +33,24 @@ pub struct SplitMerge {
     /// The rows of the whole cluster: the two anchors, then the others in order of allocation.
     rows: Vec<u32>,
     halves: [Vec<u32>; 2],
+    /// How well the first anchor fits each slot.
+    affinities: Vec<Block>,
 }
 
-/// The log probability of picking two given anchors, from one of `clusters` clusters and the two that it
-/// splits into: that of the merge over that of the split.
-fn log_picking(clusters: usize, [a, b]: [usize; 2]) -> f64 {
-    let [k, a, b] = [clusters, a, b].map(|count| count as f64);
-    ((a + b) * (a + b - 1.0) / ((k + 1.0) * a * b)).ln()
+/// The first anchor is drawn from all rows with this probability, and else from a cluster drawn at random.
+/// That gives large and small clusters their turns.
+const BY_ROW: f64 = 0.5;
+
+/// The probability that a given row, in a cluster of `size`, is the first anchor.
+fn anchor_probability(rows: usize, clusters: usize, size: usize) -> f64 {
+    BY_ROW / rows as f64 + (1.0 - BY_ROW) / (clusters * size) as f64
+}
+
+/// The log ratio of the probabilities of picking two anchors: in a merge, where the second cluster is
+/// drawn with probability `share`, and in the split of one of `clusters` clusters that the merge undoes.
+fn log_picking(rows: usize, clusters: usize, [a, b]: [usize; 2], share: f64) -> f64 {
+    let merge = anchor_probability(rows, clusters + 1, a) * share / b as f64;
+    (merge * (a + b - 1) as f64 / anchor_probability(rows, clusters, a + b)).ln()
 }
 
 fn weigh(state: &mut State, slot: usize, rows: Option<&[u32]>, rng: &mut Rng) -> f64 {
@@ -66,52 +78,86 @@ impl SplitMerge {
         rng: &mut Rng,
         job: &Job,
     ) -> Result<Option<Proposal>> {
-        let clusters = state.partition.clusters();
-        let first = rng.random_range(0..clusters);
+        let partition = &state.partition;
+        let anchor = if random::uniform(rng) < BY_ROW {
+            rng.random_range(0..partition.rows()) as u32
+        } else {
+            let members = partition.members(rng.random_range(0..partition.clusters()));
+            members[rng.random_range(0..members.len())]
+        };
         if rng.random() {
-            return self.propose_split(state, first, rng, job);
+            self.propose_split(state, anchor, rng, job)
+        } else {
+            self.propose_merge(state, anchor, threshold, rng, job)
         }
-        if clusters == 1 {
-            return Ok(None);
+    }
+
+    /// Weighs the clusters other than the anchor's own, and the second half if it has `half` rows. Returns the total.
+    fn weigh_partners(&mut self, state: &mut State, anchor: u32, half: Option<usize>) -> f64 {
+        let (own, scratch) = (state.partition.label(anchor as usize), state.scratch());
+        self.affinities.clear();
+        self.affinities
+            .resize(scratch / LANES + usize::from(half.is_some()), Block([f64::NEG_INFINITY; LANES]));
+        let others = state.partition.sizes().enumerate().filter(|&(slot, _)| slot != own);
+        for (slot, size) in others.chain(half.map(|size| (scratch + 1, size))) {
+            *lane_mut(&mut self.affinities, slot) = state.prior.log_join(size);
         }
-        let second = (first + rng.random_range(1..clusters)) % clusters;
-        self.propose_merge(state, [first, second], threshold, rng, job)
+        state
+            .factors
+            .each(|factor| factor.score(state.table.row(anchor as usize), None, 0, &mut self.affinities));
+        vector::exp_relative(&mut self.affinities).1
     }
 
     fn propose_split(
         &mut self,
         state: &mut State,
-        slot: usize,
+        anchor: u32,
         rng: &mut Rng,
         job: &Job,
     ) -> Result<Option<Proposal>> {
-        let (clusters, scratch) = (state.partition.clusters(), state.scratch());
+        let (slot, clusters, scratch) =
+            (state.partition.label(anchor as usize), state.partition.clusters(), state.scratch());
         if state.partition.size(slot) == 1 || state.prior.log_open(clusters) == f64::NEG_INFINITY {
             return Ok(None);
         }
         self.rows.clear();
         self.rows.extend_from_slice(state.partition.members(slot));
-        self.rows.shuffle(rng);
+        self.rows.swap(0, state.partition.position(anchor as usize));
+        self.rows[1..].shuffle(rng);
         let log_allocation = self.allocate(state, None, f64::NEG_INFINITY, rng, job)?;
         let sizes = self.halves.each_ref().map(Vec::len);
         let log_target = state.prior.log_split(clusters, sizes)
             + weigh(state, scratch, Some(&self.halves[0]), rng)
             + weigh(state, scratch + 1, Some(&self.halves[1]), rng)
             - weigh(state, slot, None, rng);
-        let log_proposal = log_picking(clusters, sizes) - log_allocation;
+        state.factors.each(|factor| factor.settle(scratch + 1));
+        let total = self.weigh_partners(state, anchor, Some(sizes[1]));
+        let share = lane(&self.affinities, scratch + 1) / total;
+        let log_proposal = log_picking(state.partition.rows(), clusters, sizes, share) - log_allocation;
         Ok(Some(Proposal { slots: [slot; 2], log_target, log_proposal }))
     }
 
     fn propose_merge(
         &mut self,
         state: &mut State,
-        slots: [usize; 2],
+        anchor: u32,
         threshold: f64,
         rng: &mut Rng,
         job: &Job,
     ) -> Result<Option<Proposal>> {
         let (clusters, merged) = (state.partition.clusters() - 1, state.scratch() + 2);
+        if clusters == 0 {
+            return Ok(None);
+        }
+        let total = self.weigh_partners(state, anchor, None);
+        if total == 0.0 {
+            return Ok(None);
+        }
+        let partner = vector::locate(&self.affinities, random::uniform(rng) * total);
+        let slots = [state.partition.label(anchor as usize), partner];
         let sizes = slots.map(|slot| state.partition.size(slot));
+        let log_picking =
+            log_picking(state.partition.rows(), clusters, sizes, lane(&self.affinities, partner) / total);
         self.rows.clear();
         slots.iter().for_each(|&slot| self.rows.extend_from_slice(state.partition.members(slot)));
         state.factors.each(|factor| factor.pool(slots[0], slots[1], merged));
@@ -119,16 +165,15 @@ impl SplitMerge {
             - weigh(state, slots[0], None, rng)
             - weigh(state, slots[1], None, rng)
             - state.prior.log_split(clusters, sizes);
-        let floor = threshold - log_target + log_picking(clusters, sizes);
+        let floor = threshold - log_target + log_picking;
         if floor >= 0.0 {
             return Ok(None);
         }
-        self.rows.swap(0, rng.random_range(0..sizes[0]));
+        self.rows.swap(0, state.partition.position(anchor as usize));
         self.rows.swap(1, sizes[0] + rng.random_range(0..sizes[1]));
         self.rows[2..].shuffle(rng);
-        let log_allocation = self.allocate(state, Some(slots[1]), floor, rng, job)?;
-        let log_proposal = log_allocation - log_picking(clusters, sizes);
-        Ok(Some(Proposal { slots, log_target, log_proposal }))
+        let log_allocation = self.allocate(state, Some(partner), floor, rng, job)?;
+        Ok(Some(Proposal { slots, log_target, log_proposal: log_allocation - log_picking }))
     }
 
     /// Allocates `rows` to the halves and returns the log probability of doing so, or minus infinity once
@@ -154,7 +199,7 @@ impl SplitMerge {
                 return Ok(log_probability);
             }
             let end = self.rows.len().min(next + (BATCH_GROWTH * next as f64) as usize);
-            let prior = state.prior.form.log_join(taken[1]) - state.prior.form.log_join(taken[0]);
+            let prior = state.prior.log_join(taken[1]) - state.prior.log_join(taken[0]);
             let mut inverse = 1.0;
             for &row in &self.rows[next..end] {
                 job.check()?;

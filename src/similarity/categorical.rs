@@ -3,56 +3,83 @@
 use fearless_simd::prelude::*;
 use serde::Deserialize;
 
-use super::{Family, Law, Layout, TermWriter, Terms};
+use super::{Family, Law, Layout, LogSum, TermWriter, Terms};
 use crate::error::{Result, ensure};
 use crate::hyper::Hyper;
 use crate::math::random::{self, HUGE, Rng};
-use crate::math::special::{Memo, ln_rising};
+use crate::math::special::{Memo, index, ln_rising};
 use crate::math::vector::Vector;
 use crate::table::Table;
+use crate::tile::{Strip, Tile};
+
+/// Up to this many levels, comparing with each is quicker than looking one up for each row.
+const FEW_LEVELS: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct CategoricalLaw {
     column: usize,
-    log_probabilities: Vec<f64>,
+    probabilities: Vec<f64>,
+    logs: Vec<f64>,
 }
 
 impl CategoricalLaw {
-    pub fn new(column: usize, mut log_weights: Vec<f64>) -> Self {
-        let log_total = random::normalize(&mut log_weights.clone());
-        log_weights.iter_mut().for_each(|weight| *weight = (*weight - log_total).max(-HUGE.ln()));
-        Self { column, log_probabilities: log_weights }
-    }
-
     /// A column's observed proportions.
     pub fn fitted(table: &Table, column: usize, levels: usize) -> Self {
         let mut counts = vec![HUGE.recip(); levels];
         table.observed(column).for_each(|level| counts[level as usize] += 1.0);
-        Self::new(column, counts.into_iter().map(f64::ln).collect())
+        let total: f64 = counts.iter().sum();
+        Self::new(column, counts.into_iter().map(|count| count / total).collect(), Vec::new())
+    }
+
+    /// `logs` lends its allocation.
+    fn new(column: usize, probabilities: Vec<f64>, mut logs: Vec<f64>) -> Self {
+        logs.clear();
+        logs.extend(probabilities.iter().map(|probability| probability.ln()));
+        Self { column, probabilities, logs }
     }
 }
 
 impl Law for CategoricalLaw {
     #[inline(always)]
     fn log_density(&self, row: &[f64]) -> f64 {
-        level(row[self.column]).map_or(0.0, |level| self.log_probabilities[level])
+        level(row[self.column]).map_or(0.0, |level| self.logs[level])
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut Strip) {
+        let values = tile.column(self.column);
+        if self.logs.len() > FEW_LEVELS {
+            for (score, value) in scores.iter_mut().zip(values) {
+                score
+                    .0
+                    .iter_mut()
+                    .zip(value.0)
+                    .for_each(|(score, value)| *score += level(value).map_or(0.0, |level| self.logs[level]));
+            }
+            return;
+        }
+        for (value, score) in values.iter().zip(scores) {
+            let (value, mut log) = (value.load(simd), Vector::splat(simd, 0.0));
+            for (level, &candidate) in [0.0, 1.0, 2.0, 3.0, 4.0, 5.0].into_iter().zip(&self.logs) {
+                log = value.simd_eq(level).select(Vector::splat(simd, candidate), log);
+            }
+            score.accumulate(simd, log);
+        }
     }
 
     fn draw(&self, row: &mut [f64], _: usize, rng: &mut Rng) {
-        let probabilities = self.log_probabilities.iter().map(|log| log.exp());
-        row[self.column] = random::locate(probabilities, random::uniform(rng)) as f64;
+        row[self.column] = random::categorical(rng, &self.probabilities) as f64;
     }
 
     fn describe(&self, report: &mut dyn FnMut(usize, f64)) {
-        self.log_probabilities.iter().for_each(|log| report(self.column, log.exp()));
+        self.probabilities.iter().for_each(|&probability| report(self.column, probability));
     }
 }
 
 /// The level that a table value stands for.
 #[inline(always)]
 pub fn level(value: f64) -> Option<usize> {
-    // Adding 2^52 leaves a whole number in the low bits, far sooner than a saturating cast does.
-    (!value.is_nan()).then(|| (value + (1u64 << 52) as f64).to_bits() as u32 as usize)
+    (!value.is_nan()).then(|| index(value))
 }
 
 pub fn check_levels(table: &Table, column: usize, levels: usize) -> Result<()> {
@@ -132,16 +159,22 @@ impl Family for Categorical {
     }
 
     #[inline(always)]
-    fn log_predictive<S: Simd>(&self, simd: S, row: &[f64], terms: Terms<S>) -> Vector<S> {
-        match level(row[self.column]) {
-            Some(level) => terms.get(level) - terms.get(self.levels),
-            None => Vector::splat(simd, 0.0),
+    fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>) {
+        if let Some(level) = level(row[self.column]) {
+            sum.add(terms.get(level) - terms.get(self.levels));
         }
     }
 
-    fn draw_law(&self, cluster: &[f64], rng: &mut Rng) -> CategoricalLaw {
-        let draw = |count: &f64| random::ln_gamma_draw(rng, self.concentration.value + count);
-        CategoricalLaw::new(self.column, cluster[..self.levels].iter().map(draw).collect())
+    fn draw_law(
+        &self,
+        cluster: &mut [f64],
+        previous: Option<CategoricalLaw>,
+        rng: &mut Rng,
+    ) -> CategoricalLaw {
+        let (mut probabilities, logs) = previous.map(|law| (law.probabilities, law.logs)).unwrap_or_default();
+        let shapes = cluster[..self.levels].iter().map(|count| self.concentration.value + count);
+        random::redraw_dirichlet(rng, &mut probabilities, shapes);
+        CategoricalLaw::new(self.column, probabilities, logs)
     }
 
     fn background(&self, table: &Table) -> CategoricalLaw {

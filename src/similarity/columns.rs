@@ -5,21 +5,24 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::{Family, Law, Pair, TermWriter, Terms};
+use super::{Family, Law, LogSum, Pair, TermWriter, Terms};
 use crate::draws::Tape;
 use crate::error::{Result, ensure};
 use crate::factor::{Factor, Kept};
 use crate::math::random::Rng;
-use crate::math::vector::{Block, LANES, Vector, blocks_for, slot_mask};
+use crate::math::vector::{Block, LANES, blocks_for, slot_mask};
 use crate::partition::Partition;
 use crate::table::{Rows, Table};
+use crate::tile::{Strip, Tile};
 
-struct Column<F> {
+struct Column<F: Family> {
     family: F,
     /// Where the family's statistics and kept parameters lie within a slot.
     cluster: Range<usize>,
     /// Where its terms start within a block.
     terms: usize,
+    /// Each cluster's drawn parameters.
+    laws: Vec<Option<F::Law>>,
 }
 
 impl<F: Family> Column<F> {
@@ -55,7 +58,7 @@ impl Slots {
     }
 }
 
-pub struct Columns<F> {
+pub struct Columns<F: Family> {
     columns: Vec<Column<F>>,
     slots: Slots,
     level: Level,
@@ -68,11 +71,11 @@ impl<F: Family> Columns<F> {
         let columns = families.into_iter().map(|mut family| {
             ensure(family.column() < table.width(), "a part names a column that the table lacks")?;
             family.check(table)?;
-            family.prepare(table.rows());
+            family.prepare(table.rows() + 1);
             let (layout, start, terms) = (family.layout(), slots.slot_width, slots.block_width);
             slots.slot_width += layout.statistics + layout.kept;
             slots.block_width += layout.terms;
-            Ok(Column { family, cluster: start..slots.slot_width, terms })
+            Ok(Column { family, cluster: start..slots.slot_width, terms, laws: Vec::new() })
         });
         Ok(Self { columns: columns.collect::<Result<_>>()?, slots, level: Level::new() })
     }
@@ -107,15 +110,20 @@ impl<F: Family> Columns<F> {
         for (index, score) in scores.iter_mut().enumerate() {
             let block = &self.slots.pairs[(first + index) * width..][..width];
             let own = slot_mask(simd, first + index, own);
-            let mut total = Vector::splat(simd, 0.0);
+            let mut sum = LogSum::new(simd);
             for column in self.columns.iter().filter(|column| column.family.is_active()) {
-                total += column.family.log_predictive(
-                    simd,
-                    row,
-                    Terms { simd, pairs: &block[column.terms..], own },
-                );
+                column.family.score(row, Terms { simd, pairs: &block[column.terms..], own }, &mut sum);
             }
-            score.accumulate(simd, total);
+            score.accumulate(simd, sum.total());
+        }
+    }
+
+    #[inline(always)]
+    fn score_tile_with<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut [Strip]) {
+        for column in &self.columns {
+            for (law, scores) in column.laws.iter().flatten().zip(scores.iter_mut()) {
+                law.score(simd, tile, scores);
+            }
         }
     }
 }
@@ -199,6 +207,29 @@ impl<F: Family> Factor for Columns<F> {
         self.columns.iter().map(weigh).sum()
     }
 
+    fn condition(&mut self, clusters: usize, reflect: bool, rng: &mut Rng) {
+        for Column { family, cluster, laws, .. } in &mut self.columns {
+            laws.resize(if family.is_active() { clusters } else { 0 }, None);
+            for (slot, law) in laws.iter_mut().enumerate() {
+                let cluster = &mut self.slots.get(slot).0[cluster.clone()];
+                let previous = law.take().filter(|_| reflect);
+                *law = Some(family.draw_law(cluster, previous, rng));
+            }
+        }
+    }
+
+    fn score_tile(&self, tile: &Tile, scores: &mut [Strip]) {
+        dispatch!(self.level, simd => self.score_tile_with(simd, tile, scores));
+    }
+
+    fn transfer(&mut self, from: usize, to: usize, row: &[f64]) {
+        let Slots { values, slot_width, .. } = &mut self.slots;
+        for Column { family, cluster, .. } in &self.columns {
+            family.tally(&mut values[from * *slot_width..][cluster.clone()], row, -1.0);
+            family.tally(&mut values[to * *slot_width..][cluster.clone()], row, 1.0);
+        }
+    }
+
     fn settle(&mut self, slot: usize) {
         self.edit(slot, None, |_, _| true);
     }
@@ -209,7 +240,7 @@ impl<F: Family> Factor for Columns<F> {
             let slots = self.slots.values.chunks_exact_mut(self.slots.slot_width).take(occupied);
             let mut clusters: Vec<_> = slots.map(|values| &mut values[column.cluster.clone()]).collect();
             if column.family.update(&mut clusters, table, partition, rng) {
-                column.family.prepare(table.rows());
+                column.family.prepare(0);
                 column.family.draw_kept(&mut self.slots.get(occupied).0[column.cluster.clone()], rng);
                 for slot in 0..=occupied {
                     let (values, block) = self.slots.get(slot);
@@ -224,7 +255,7 @@ impl<F: Family> Factor for Columns<F> {
             let before = tape.position();
             column.family.exchange(table, partition, tape);
             if tape.position() != before {
-                column.family.prepare(table.rows());
+                column.family.prepare(0);
             }
             for slot in 0..=partition.clusters() {
                 column.family.exchange_kept(&mut self.slots.get(slot).0[column.cluster.clone()], tape);
@@ -235,14 +266,14 @@ impl<F: Family> Factor for Columns<F> {
     fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng) {
         let (values, _) = self.slots.get(slot);
         for entry in &self.columns {
-            entry.family.simulate(&values[entry.cluster.clone()], row, column, rng);
+            entry.family.simulate(&mut values[entry.cluster.clone()], row, column, rng);
         }
     }
 
     fn describe(&mut self, slot: usize, rng: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
         let (values, _) = self.slots.get(slot);
         for column in &self.columns {
-            column.family.draw_law(&values[column.cluster.clone()], rng).describe(report);
+            column.family.draw_law(&mut values[column.cluster.clone()], None, rng).describe(report);
         }
     }
 }

@@ -3,13 +3,14 @@
 use fearless_simd::prelude::*;
 use serde::Deserialize;
 
-use super::{Family, Law, Layout, TermWriter, Terms};
+use super::{Family, Law, Layout, LogSum, TermWriter, Terms};
 use crate::error::{Result, ensure};
 use crate::hyper::Hyper;
 use crate::math::random::{self, HUGE, Rng};
 use crate::math::special::{ln_gamma, ln_rising};
-use crate::math::vector::{self, Vector};
+use crate::math::vector;
 use crate::table::Table;
+use crate::tile::{Strip, Tile};
 
 #[derive(Clone, Copy, Debug)]
 pub struct PoissonLaw {
@@ -29,6 +30,17 @@ impl Law for PoissonLaw {
     fn log_density(&self, row: &[f64]) -> f64 {
         let x = row[self.column];
         if x.is_nan() { 0.0 } else { x * self.log_mean - self.mean }
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut Strip) {
+        vector::add_observed(
+            simd,
+            tile.column(self.column),
+            scores,
+            #[inline(always)]
+            |x| x.mul_add(self.log_mean, -self.mean),
+        );
     }
 
     fn draw(&self, row: &mut [f64], _: usize, rng: &mut Rng) {
@@ -98,19 +110,19 @@ impl Family for Count {
     }
 
     #[inline(always)]
-    fn log_predictive<S: Simd>(&self, simd: S, row: &[f64], terms: Terms<S>) -> Vector<S> {
+    fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>) {
         let x = row[self.column];
         if x.is_nan() {
-            return Vector::splat(simd, 0.0);
+            return;
         }
         let sign = terms.get(1);
         let shape = sign.mul_add(x, terms.plain(0)) + self.shape.value;
-        sign.mul_add(vector::ln_gamma(shape), terms.get(2).mul_add(x, terms.get(3)))
+        sum.add(sign.mul_add(vector::ln_gamma(shape), terms.get(2).mul_add(x, terms.get(3))));
     }
 
-    fn draw_law(&self, cluster: &[f64], rng: &mut Rng) -> PoissonLaw {
+    fn draw_law(&self, cluster: &mut [f64], previous: Option<PoissonLaw>, rng: &mut Rng) -> PoissonLaw {
         let (shape, rate) = self.posterior(cluster);
-        PoissonLaw::new(self.column, random::gamma(rng, shape, rate))
+        PoissonLaw::new(self.column, random::redraw_gamma(rng, previous.map(|law| law.mean), shape, rate))
     }
 
     fn background(&self, table: &Table) -> PoissonLaw {

@@ -15,21 +15,24 @@ pub use count::Count;
 use fearless_simd::Simd;
 pub use normal::{Normal, NormalLaw};
 pub use own_variance::OwnVariance;
-pub use terms::{Pair, TermWriter, Terms};
+pub use terms::{LogSum, Pair, TermWriter, Terms};
 
 use crate::draws::{Tape, Trace};
 use crate::error::Result;
 use crate::factor::Kept;
 use crate::hyper::{self, Hyper};
 use crate::math::random::Rng;
-use crate::math::vector::Vector;
 use crate::partition::Partition;
 use crate::table::Table;
+use crate::tile::{Strip, Tile};
 
 /// The distribution `q(x | ξ)` of a covariate at known parameters.
 pub trait Law: Clone + Send + Sync {
     /// Zero for a missing value.
     fn log_density(&self, row: &[f64]) -> f64;
+
+    /// Adds [`Law::log_density`] for each row of a tile.
+    fn score<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut Strip);
 
     fn draw(&self, row: &mut [f64], column: usize, rng: &mut Rng);
 
@@ -44,7 +47,7 @@ pub struct Layout {
     pub statistics: usize,
     /// Parameters that are not integrated out. They follow the statistics.
     pub kept: usize,
-    /// Numbers from which [`Family::log_predictive`] is quick to compute.
+    /// Numbers from which [`Family::score`] is quick to compute.
     pub terms: usize,
 }
 
@@ -64,7 +67,8 @@ pub trait Family: Clone + Send + Sync + 'static {
         Ok(())
     }
 
-    /// Recomputes what depends on the hyperparameters, for clusters of up to `rows` rows.
+    /// Recomputes what depends on the hyperparameters. Tables are worth building for clusters of fewer
+    /// than `rows` rows, which is zero once the hyperparameters have changed.
     fn prepare(&mut self, _rows: usize) {}
 
     /// Adds a row to the statistics, or removes it if `sign` is -1. False if nothing changed.
@@ -76,11 +80,12 @@ pub trait Family: Clone + Send + Sync + 'static {
     /// Writes a cluster's terms. Since they were last written, only the row `changed` came or went.
     fn write_terms(&self, cluster: &[f64], changed: Option<&[f64]>, terms: &mut TermWriter);
 
-    /// The log predictive density of a row in four clusters; zero for a missing value.
-    fn log_predictive<S: Simd>(&self, simd: S, row: &[f64], terms: Terms<S>) -> Vector<S>;
+    /// Adds the log predictive density of a row in eight clusters, unless its value is missing.
+    fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>);
 
-    /// Draws the parameters `ξ` from their posterior in a cluster.
-    fn draw_law(&self, cluster: &[f64], rng: &mut Rng) -> Self::Law;
+    /// Draws the parameters `ξ` from their posterior in a cluster. Given the `previous` draw it may take
+    /// any step that keeps that posterior, and the further the better. Only then may it change what is kept.
+    fn draw_law(&self, cluster: &mut [f64], previous: Option<Self::Law>, rng: &mut Rng) -> Self::Law;
 
     /// The law fitted to a whole column.
     fn background(&self, table: &Table) -> Self::Law;
@@ -122,9 +127,9 @@ pub trait Family: Clone + Send + Sync + 'static {
     }
 
     /// Draws a value from a cluster's predictive distribution.
-    fn simulate(&self, cluster: &[f64], row: &mut [f64], column: usize, rng: &mut Rng) {
+    fn simulate(&self, cluster: &mut [f64], row: &mut [f64], column: usize, rng: &mut Rng) {
         if column == self.column() {
-            self.draw_law(cluster, rng).draw(row, column, rng);
+            self.draw_law(cluster, None, rng).draw(row, column, rng);
         }
     }
 }

@@ -3,15 +3,16 @@
 use fearless_simd::prelude::*;
 use serde::Deserialize;
 
-use super::{Family, Law, Layout, TermWriter, Terms, exchange_hypers, update_hypers};
+use super::{Family, Law, Layout, LogSum, TermWriter, Terms, exchange_hypers};
 use crate::draws::Tape;
 use crate::factor::Kept;
-use crate::hyper::Hyper;
+use crate::hyper::{self, Hyper};
 use crate::math::random::{self, HUGE, Rng};
-use crate::math::special::LN_2PI;
-use crate::math::vector::Vector;
+use crate::math::special::{LN_2PI, Memo};
+use crate::math::vector;
 use crate::partition::Partition;
 use crate::table::Table;
+use crate::tile::{Strip, Tile};
 use crate::variance::{InverseGamma, Variance};
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,18 @@ impl Law for NormalLaw {
     fn log_density(&self, row: &[f64]) -> f64 {
         let deviation = row[self.column] - self.mean;
         if deviation.is_nan() { 0.0 } else { self.log_constant - 0.5 * deviation * deviation / self.variance }
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut Strip) {
+        let weight = -0.5 / self.variance;
+        vector::add_observed(
+            simd,
+            tile.column(self.column),
+            scores,
+            #[inline(always)]
+            |x| ((x - self.mean) * weight).mul_add(x - self.mean, self.log_constant),
+        );
     }
 
     fn draw(&self, row: &mut [f64], _: usize, rng: &mut Rng) {
@@ -119,6 +132,8 @@ pub struct Normal {
     /// Sums are taken from here, which spares them cancellation when the values are far from zero.
     #[serde(skip)]
     origin: Option<f64>,
+    #[serde(skip)]
+    by_count: Memo<[f64; 5]>,
 }
 
 impl Normal {
@@ -126,8 +141,21 @@ impl Normal {
 
     #[inline(always)]
     fn read(&self, cluster: &[f64]) -> (Moments, f64) {
-        let moments = Moments::read(cluster, self.mean.value - self.origin.unwrap_or(0.0));
-        (moments, cluster.get(Self::KEPT).copied().unwrap_or(self.variance.shared))
+        (
+            self.residuals(cluster, self.mean.value),
+            cluster.get(Self::KEPT).copied().unwrap_or(self.variance.shared),
+        )
+    }
+
+    /// The leverage, then the weights of a squared deviation and the log constants, for joining and staying.
+    #[inline(always)]
+    fn count_terms(&self, count: f64, variance: f64) -> [f64; 5] {
+        let precision = variance.recip();
+        let (join, stay) =
+            Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.mean_variance.value * precision);
+        let constant = |inflation: f64| -0.5 * (LN_2PI + (variance * inflation).ln());
+        // A member's distance from the others' mean is `stay` times its distance from the mean of all.
+        [join - 1.0, -0.5 * precision / join, -0.5 * precision * stay, constant(join), constant(stay)]
     }
 
     /// The mean and variance of a cluster's predictive distribution.
@@ -135,6 +163,17 @@ impl Normal {
         let (moments, variance) = self.read(cluster);
         let leverage = moments.leverage(self.mean_variance.value / variance);
         (self.mean.value + leverage * moments.sum, variance * (1.0 + leverage))
+    }
+
+    #[inline(always)]
+    fn residuals(&self, cluster: &[f64], mean: f64) -> Moments {
+        Moments::read(cluster, mean - self.origin.unwrap_or(0.0))
+    }
+
+    fn draw_mean(&self, cluster: &[f64], previous: Option<f64>, rng: &mut Rng) -> f64 {
+        let (moments, variance) = self.read(cluster);
+        let leverage = moments.leverage(self.mean_variance.value / variance);
+        random::redraw_normal(rng, previous, self.mean.value + leverage * moments.sum, leverage * variance)
     }
 
     /// Close to the posterior of a cluster's own variance.
@@ -158,8 +197,10 @@ impl Family for Normal {
         Layout { statistics: Moments::SIZE, kept: usize::from(self.variance.own_prior().is_some()), terms: 3 }
     }
 
-    fn prepare(&mut self, _: usize) {
+    fn prepare(&mut self, rows: usize) {
         self.origin.get_or_insert(self.mean.value);
+        let rows = if self.variance.prior().is_some() { 0 } else { rows };
+        self.by_count = Memo::new(rows, |count| self.count_terms(count, self.variance.shared));
     }
 
     #[inline(always)]
@@ -179,29 +220,30 @@ impl Family for Normal {
     #[inline(always)]
     fn write_terms(&self, cluster: &[f64], _: Option<&[f64]>, terms: &mut TermWriter) {
         let (moments, variance) = self.read(cluster);
-        let precision = variance.recip();
-        let ratio = self.mean_variance.value * precision;
-        let (join, stay) = moments.inflation(ratio);
-        let constant = |inflation: f64| -0.5 * (LN_2PI + (variance * inflation).ln());
-        terms.set_plain(0, self.mean.value + (join - 1.0) * moments.sum);
-        // A member's distance from the others' mean is `stay` times its distance from the mean of all.
-        terms.set(1, -0.5 * precision / join, -0.5 * precision * stay);
-        terms.set(2, constant(join), constant(stay));
+        let [leverage, join, stay, join_constant, stay_constant] =
+            self.by_count.get(moments.count, |count| self.count_terms(count, variance));
+        terms.set_plain(0, self.mean.value + leverage * moments.sum);
+        terms.set(1, join, stay);
+        terms.set(2, join_constant, stay_constant);
     }
 
     #[inline(always)]
-    fn log_predictive<S: Simd>(&self, simd: S, row: &[f64], terms: Terms<S>) -> Vector<S> {
+    fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>) {
         let x = row[self.column];
         if x.is_nan() {
-            return Vector::splat(simd, 0.0);
+            return;
         }
         let deviation = terms.plain(0) - x;
-        (deviation * deviation).mul_add(terms.get(1), terms.get(2))
+        sum.add((deviation * deviation).mul_add(terms.get(1), terms.get(2)));
     }
 
-    fn draw_law(&self, cluster: &[f64], rng: &mut Rng) -> NormalLaw {
-        let ((_, variance), (mean, total)) = (self.read(cluster), self.predictive(cluster));
-        NormalLaw::new(self.column, random::normal(rng, mean, total - variance), variance)
+    fn draw_law(&self, cluster: &mut [f64], previous: Option<NormalLaw>, rng: &mut Rng) -> NormalLaw {
+        let mean = self.draw_mean(cluster, previous.map(|law| law.mean), rng);
+        if let (Some(prior), Some(previous)) = (self.variance.own_prior(), previous) {
+            let Moments { count, squares, .. } = self.residuals(cluster, mean);
+            cluster[Self::KEPT] = prior.given(count, squares).redraw(Some(previous.variance), rng);
+        }
+        NormalLaw::new(self.column, mean, self.read(cluster).1)
     }
 
     fn background(&self, table: &Table) -> NormalLaw {
@@ -239,20 +281,23 @@ impl Family for Normal {
     }
 
     fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Table, _: &Partition, rng: &mut Rng) -> bool {
-        if let Some(prior) = self.variance.prior() {
-            let (mut count, mut squares) = (0.0, 0.0);
-            for cluster in clusters.iter_mut() {
-                let mean = self.draw_law(cluster, rng).mean;
-                let residuals = Moments::read(cluster, mean - self.origin.unwrap_or(0.0));
-                match cluster.get_mut(Self::KEPT) {
-                    Some(own) => *own = prior.given(residuals.count, residuals.squares).draw(rng),
-                    None => (count, squares) = (count + residuals.count, squares + residuals.squares),
-                }
-            }
-            self.variance.update_shared(count, squares, rng);
-            self.variance.update_scale(clusters.iter().map(|cluster| cluster[Self::KEPT]), rng);
+        if self.variance.prior().is_none() && !self.mean.is_learned() && !self.mean_variance.is_learned() {
+            return false;
         }
-        update_hypers(self, clusters, rng) || self.variance.prior().is_some()
+        let (mut count, mut squares, mut means) = (0.0, 0.0, Vec::with_capacity(clusters.len()));
+        for cluster in clusters.iter_mut() {
+            let mean = self.draw_mean(cluster, None, rng);
+            let residuals = self.residuals(cluster, mean);
+            if let Some(prior) = self.variance.own_prior() {
+                cluster[Self::KEPT] = prior.given(residuals.count, residuals.squares).draw(rng);
+            }
+            (count, squares) = (count + residuals.count, squares + residuals.squares);
+            means.push(mean);
+        }
+        self.variance.update_shared(count, squares, rng);
+        self.variance.update_scale(clusters.iter().map(|cluster| cluster[Self::KEPT]), rng);
+        hyper::update_normal(&mut self.mean, &mut self.mean_variance, &means, rng);
+        true
     }
 
     fn exchange(&mut self, _: &mut Table, _: &Partition, tape: &mut Tape) {

@@ -4,12 +4,12 @@ use fearless_simd::prelude::*;
 use serde::Deserialize;
 
 use super::normal::Moments;
-use super::{Family, Layout, NormalLaw, TermWriter, Terms};
+use super::{Family, Layout, LogSum, NormalLaw, TermWriter, Terms};
 use crate::hyper::Hyper;
 use crate::math::random::{self, Rng};
 use crate::math::special::{LN_2PI, Memo, ln_rising};
-use crate::math::vector::{self, Vector};
 use crate::table::Table;
+use crate::variance::InverseGamma;
 
 /// `x ~ N(μ, σ²)`, `μ ~ N(mean, mean_variance_ratio σ²)` and `σ² ~ InverseGamma(shape, scale)`.
 #[derive(Clone, Debug, Deserialize)]
@@ -24,24 +24,30 @@ pub struct OwnVariance {
     #[serde(skip)]
     origin: Option<f64>,
     #[serde(skip)]
-    constants: Memo,
+    by_count: Memo<[f64; 5]>,
 }
 
 impl OwnVariance {
-    /// A cluster's moments, the leverage of a value, and the posterior shape and scale of the variance.
-    #[inline(always)]
-    fn posterior(&self, cluster: &[f64]) -> (Moments, f64, f64, f64) {
-        let moments = Moments::read(cluster, self.mean.value - self.origin.unwrap_or(0.0));
-        let leverage = moments.leverage(self.mean_variance_ratio.value);
-        let scale = self.scale.value + 0.5 * moments.unexplained(leverage);
-        (moments, leverage, self.shape.value + 0.5 * moments.count, scale)
+    fn leverage(&self, cluster: &[f64]) -> f64 {
+        Moments::read(cluster, 0.0).leverage(self.mean_variance_ratio.value)
     }
 
-    /// The part of the Student t's log constant that depends only on how many values predict it.
-    fn constant(&self, count: f64) -> f64 {
-        let ratio = self.mean_variance_ratio.value;
-        ln_rising(self.shape.value + 0.5 * count, 0.5)
-            - 0.5 * (LN_2PI + (1.0 + ratio / (1.0 + ratio * count)).ln())
+    /// A cluster's moments about the prior mean, and the posterior of its variance.
+    #[inline(always)]
+    fn posterior(&self, cluster: &[f64], leverage: f64) -> (Moments, InverseGamma) {
+        let moments = Moments::read(cluster, self.mean.value - self.origin.unwrap_or(0.0));
+        let prior = InverseGamma { shape: self.shape.value, scale: self.scale.value };
+        (moments, prior.given(moments.count, moments.unexplained(leverage)))
+    }
+
+    /// The leverage, then the weights of a squared deviation and the log constants, for joining and staying.
+    fn count_terms(&self, count: f64) -> [f64; 5] {
+        let (join, stay) =
+            Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.mean_variance_ratio.value);
+        let constant = |others: f64, inflation: f64| {
+            ln_rising(self.shape.value + 0.5 * others, 0.5) - 0.5 * (LN_2PI + inflation.ln())
+        };
+        [join - 1.0, 0.5 / join, -0.5 * stay, constant(count, join), constant((count - 1.0).max(0.0), stay)]
     }
 }
 
@@ -58,7 +64,7 @@ impl Family for OwnVariance {
 
     fn prepare(&mut self, rows: usize) {
         self.origin.get_or_insert(self.mean.value);
-        self.constants = Memo::new(rows, |count| self.constant(count));
+        self.by_count = Memo::new(rows, |count| self.count_terms(count));
     }
 
     #[inline(always)]
@@ -67,7 +73,8 @@ impl Family for OwnVariance {
     }
 
     fn log_marginal(&self, cluster: &[f64]) -> f64 {
-        let (Moments { count, .. }, _, shape, scale) = self.posterior(cluster);
+        let (Moments { count, .. }, InverseGamma { shape, scale }) =
+            self.posterior(cluster, self.leverage(cluster));
         ln_rising(self.shape.value, 0.5 * count) + self.shape.value * self.scale.value.ln()
             - shape * scale.ln()
             - 0.5 * (count * LN_2PI + (self.mean_variance_ratio.value * count).ln_1p())
@@ -75,34 +82,42 @@ impl Family for OwnVariance {
 
     #[inline(always)]
     fn write_terms(&self, cluster: &[f64], _: Option<&[f64]>, terms: &mut TermWriter) {
-        let (moments, leverage, shape, scale) = self.posterior(cluster);
-        let (join, stay) = moments.inflation(self.mean_variance_ratio.value);
-        let (half_precision, log_width) = (0.5 / scale, 0.5 * scale.ln());
-        let constant = |count| self.constants.get(count, |count| self.constant(count)) - log_width;
+        let [leverage, join, stay, join_constant, stay_constant] =
+            self.by_count.get(cluster[0], |count| self.count_terms(count));
+        let (moments, InverseGamma { shape, scale }) = self.posterior(cluster, leverage);
+        let (precision, log_width) = (scale.recip(), 0.5 * scale.ln());
         terms.set_plain(0, self.mean.value + leverage * moments.sum);
         // Joining multiplies the scale by `1 + term × deviation²`, and so does leaving.
-        terms.set(1, half_precision / join, -half_precision * stay);
+        terms.set(1, join * precision, stay * precision);
         terms.set(2, -shape - 0.5, shape - 0.5);
-        terms.set(3, constant(moments.count), constant((moments.count - 1.0).max(0.0)));
+        terms.set(3, join_constant - log_width, stay_constant - log_width);
     }
 
     #[inline(always)]
-    fn log_predictive<S: Simd>(&self, simd: S, row: &[f64], terms: Terms<S>) -> Vector<S> {
+    fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>) {
         let x = row[self.column];
         if x.is_nan() {
-            return Vector::splat(simd, 0.0);
+            return;
         }
         let deviation = terms.plain(0) - x;
         // Rounding can take the ratio to zero for a wild member, which must then be free to leave.
         let ratio = (deviation * deviation).mul_add(terms.get(1), 1.0).max(f64::EPSILON);
-        vector::ln(ratio).mul_add(terms.get(2), terms.get(3))
+        sum.add_power(ratio, terms.get(2));
+        sum.add(terms.get(3));
     }
 
-    fn draw_law(&self, cluster: &[f64], rng: &mut Rng) -> NormalLaw {
-        let (moments, leverage, shape, scale) = self.posterior(cluster);
-        let variance = random::inverse_gamma(rng, shape, scale);
-        let mean = random::normal(rng, self.mean.value + leverage * moments.sum, leverage * variance);
-        NormalLaw::new(self.column, mean, variance)
+    fn draw_law(&self, cluster: &mut [f64], previous: Option<NormalLaw>, rng: &mut Rng) -> NormalLaw {
+        let leverage = self.leverage(cluster);
+        let (moments, posterior) = self.posterior(cluster, leverage);
+        let variance = posterior.redraw(previous.map(|law| law.variance), rng);
+        let centre = self.mean.value + leverage * moments.sum;
+        // The mean's distance from the centre, in standard deviations, is independent of the variance.
+        let distance = previous.map(|law| (law.mean - centre) / law.variance.sqrt());
+        NormalLaw::new(
+            self.column,
+            centre + variance.sqrt() * random::redraw_normal(rng, distance, 0.0, leverage),
+            variance,
+        )
     }
 
     fn background(&self, table: &Table) -> NormalLaw {

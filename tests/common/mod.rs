@@ -1,0 +1,104 @@
+//! The models that every shared test runs on. A new part joins with one line in [`cases`].
+#![allow(dead_code, reason = "each test crate uses its own share of this")]
+
+use rpmx::math::random::{self, Rng};
+use rpmx::model::Model;
+use rpmx::state::State;
+use rpmx::table::Table;
+use serde_json::{Value, json};
+
+pub struct Case {
+    pub name: &'static str,
+    pub json: Value,
+}
+
+pub const ROWS: usize = 5;
+
+/// Column 0 is the response and 1 is continuous, 2 has three levels and 3 holds counts. A part's column is the one that suits it.
+const VALUES: [[f64; 4]; ROWS] = [
+    [0.3, -0.8, 0.0, 1.0],
+    [-0.5, 0.1, 2.0, 0.0],
+    [1.2, f64::NAN, 1.0, 4.0],
+    [f64::NAN, 0.9, f64::NAN, 2.0],
+    [0.7, 1.4, 2.0, f64::NAN],
+];
+
+pub fn table() -> Table {
+    Table::new(VALUES.concat(), ROWS, VALUES[0].len()).unwrap()
+}
+
+pub fn gamma(shape: f64, rate: f64) -> Value {
+    json!({"kind": "Gamma", "shape": shape, "rate": rate})
+}
+
+fn normal() -> Value {
+    json!({"kind": "Normal", "mean": 0.2, "variance": 0.5})
+}
+
+/// A case that differs from a Dirichlet process with one categorical covariate by the fields given.
+fn case(name: &'static str, changes: Value) -> Case {
+    let mut json = json!({
+        "partition": {"kind": "DirichletProcess", "concentration": 1.0},
+        "similarities": [{"kind": "Categorical", "column": 2, "levels": 3, "concentration": 0.7}],
+    });
+    json.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    Case { name, json }
+}
+
+#[rustfmt::skip]
+pub fn cases() -> Vec<Case> {
+    let prior = |name, partition: Value| case(name, json!({"partition": partition}));
+    let similarity = |name, similarity: Value| case(name, json!({"similarities": [similarity]}));
+    let outcome = |name, outcome: Value| case(name, json!({"outcome": outcome}));
+    let (positive, inverse) = (gamma(3.0, 2.0), json!({"kind": "InverseGamma", "shape": 4, "scale": 3}));
+    let bounded = json!({"kind": "LogUniform", "low": 0.2, "high": 2});
+    vec![
+        prior("dirichlet process", json!({"kind": "DirichletProcess", "concentration": positive})),
+        prior("pitman-yor", json!({"kind": "PitmanYor", "concentration": positive, "discount": {"kind": "Beta", "a": 2, "b": 4}})),
+        prior("finite", json!({"kind": "FiniteMixture", "components": 3, "concentration": positive})),
+        prior("mixture of finite", json!({"kind": "FiniteMixture", "components": {"mean": 2}, "concentration": 0.7})),
+        prior("cohesion", json!({"kind": "Cohesion", "log_cohesion": [0.3, -0.2, 1.0, 0.5, 2.0]})),
+        similarity("known variance", json!({"kind": "Normal", "column": 1, "variance": 0.4, "mean": 0.3, "mean_variance": 1.5})),
+        similarity("learned normal", json!({"kind": "Normal", "column": 1, "variance": {"shape": 3, "scale": positive}, "mean": normal(), "mean_variance": inverse})),
+        similarity("own variance", json!({"kind": "OwnVariance", "column": 1, "mean": 0.3, "mean_variance_ratio": 2, "shape": 2.5, "scale": 0.8})),
+        similarity("learned own variance", json!({"kind": "OwnVariance", "column": 1, "mean": normal(), "mean_variance_ratio": positive, "shape": gamma(9.0, 3.0), "scale": bounded})),
+        similarity("categorical", json!({"kind": "Categorical", "column": 2, "levels": 8, "concentration": positive})),
+        similarity("count", json!({"kind": "Count", "column": 3, "shape": 1.5, "rate": 0.6})),
+        similarity("learned count", json!({"kind": "Count", "column": 3, "shape": positive, "rate": positive})),
+        outcome("shared variance", json!({"kind": "Normal", "column": 0, "variance": {"shape": 3, "scale": 1}, "mean": 0, "mean_variance": positive})),
+        outcome("variance per cluster", json!({"kind": "Normal", "column": 0, "variance": {"shape": 2, "scale": bounded, "per_cluster": true}, "mean": normal(), "mean_variance": 1})),
+    ]
+}
+
+impl Case {
+    pub fn model(&self) -> Model {
+        Model::from_json(&self.json.to_string()).unwrap_or_else(|error| panic!("{}: {error}", self.name))
+    }
+
+    /// A state with these labels, whose learned parameters have been updated once.
+    pub fn state(&self, labels: &[i16], seed: u64) -> (State, Rng) {
+        let (mut state, mut rng) = (State::new(&self.model(), &table()).unwrap(), random::stream(seed, 0));
+        state.assign(labels, &mut rng).unwrap();
+        state.update(&mut rng);
+        (state, rng)
+    }
+}
+
+/// Every partition of `rows` rows, with clusters numbered in order of first appearance.
+pub fn partitions(rows: usize) -> Vec<Vec<i16>> {
+    let mut all = vec![vec![0]];
+    for _ in 1..rows {
+        let grow = |labels: &Vec<i16>| {
+            let (labels, new) = (labels.clone(), labels.iter().max().unwrap() + 1);
+            (0..=new).map(move |label| [&labels[..], &[label]].concat())
+        };
+        all = all.iter().flat_map(grow).collect();
+    }
+    all
+}
+
+pub fn sizes(labels: &[i16]) -> Vec<usize> {
+    (0..=*labels.iter().max().unwrap())
+        .map(|cluster| labels.iter().filter(|&&label| label == cluster).count())
+        .collect()
+}

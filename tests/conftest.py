@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+
+def three_groups(seed=0, rows=60):
+    """Three clear groups with responses of -2, 0 and 2, and each row's group."""
+    rng = np.random.default_rng(seed)
+    group = np.arange(rows) % 3
+    return {
+        "y": 2.0 * (group - 1) + rng.normal(0, 0.3, rows),
+        "x": 4.0 * group + rng.normal(0, 0.5, rows),
+        "site": np.array(["north", "east", "south"])[group],
+    }, group
+
+
+@pytest.fixture
+def data():
+    return three_groups()[0]
+
+
+@pytest.fixture
+def groups():
+    return three_groups()[1]

@@ -1,0 +1,106 @@
+//! Identities that every part must satisfy exactly.
+
+mod common;
+
+use common::{ROWS, cases, partitions, sizes, table};
+use proptest::prelude::*;
+use rpmx::draws::Draws;
+use rpmx::factor::Kept;
+use rpmx::math::vector::{Block, lane};
+use rpmx::state::State;
+
+/// Each row's score in every occupied slot and the vacant one.
+fn scores(state: &mut State, leave_out: bool) -> Vec<Vec<f64>> {
+    let score = |row| {
+        let (own, mut scores) = (leave_out.then(|| state.partition.label(row)), [Block::default()]);
+        state.factors.each(|factor| factor.score(state.table.row(row), own, 0, &mut scores));
+        (0..=state.partition.clusters()).map(|slot| lane(&scores, slot)).collect()
+    };
+    (0..ROWS).map(score).collect()
+}
+
+fn close(a: &[Vec<f64>], b: &[Vec<f64>]) -> bool {
+    a.concat().iter().zip(b.concat()).all(|(a, b)| (a - b).abs() < 1e-9)
+}
+
+fn labels() -> impl Strategy<Value = Vec<i16>> {
+    prop::sample::select(partitions(ROWS))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn removing_a_row_undoes_adding_it(labels in labels(), row in 0..ROWS, seed: u64) {
+        for case in cases() {
+            let (mut state, _) = case.state(&labels, seed);
+            let before = scores(&mut state, true);
+            for slot in 0..=state.partition.clusters() {
+                state.factors.each(|factor| factor.add(slot, state.table.row(row)));
+                state.factors.each(|factor| factor.remove(slot, state.table.row(row)));
+            }
+            prop_assert!(close(&before, &scores(&mut state, true)), "{}", case.name);
+        }
+    }
+
+    #[test]
+    fn a_member_is_scored_as_if_it_had_been_removed(labels in labels(), row in 0..ROWS, seed: u64) {
+        for case in cases() {
+            let (mut state, _) = case.state(&labels, seed);
+            let staying = scores(&mut state, true).swap_remove(row);
+            state.factors.each(|factor| factor.remove(labels[row] as usize, state.table.row(row)));
+            let joining = scores(&mut state, false).swap_remove(row);
+            prop_assert!(close(&[staying], &[joining]), "{}", case.name);
+        }
+    }
+
+    /// Where parameters are kept, the weight also holds a proposal density, and enumeration checks it.
+    #[test]
+    fn the_predictive_is_a_ratio_of_marginals(labels in labels(), row in 0..ROWS, seed: u64) {
+        for case in cases() {
+            let (mut state, mut rng) = case.state(&labels, seed);
+            let mut draws = Draws::default();
+            state.record(&mut draws);
+            if !draws.numbers.is_empty() || !draws.flags.is_empty() {
+                continue;
+            }
+            let (slot, predictive) = (labels[row] as usize, scores(&mut state, true));
+            let mut marginal = |members: &[u32]| {
+                let (rows, mut total) = (state.table.select(members), 0.0);
+                state.factors.each(|factor| {
+                    factor.clear(slot);
+                    factor.extend(slot, rows);
+                    total += factor.weigh(slot, rows, Kept::Current, &mut rng);
+                });
+                total
+            };
+            let members: Vec<u32> = (0..ROWS as u32).filter(|&other| labels[other as usize] == labels[row]).collect();
+            let others: Vec<u32> = members.iter().copied().filter(|&other| other as usize != row).collect();
+            let ratio = marginal(&members) - marginal(&others);
+            prop_assert!((predictive[row][slot] - ratio).abs() < 1e-9, "{}", case.name);
+        }
+    }
+
+    #[test]
+    fn a_recorded_state_is_restored_whole(labels in labels(), seed: u64) {
+        for case in cases() {
+            let ((mut state, _), mut draws) = (case.state(&labels, seed), Draws::default());
+            state.record(&mut draws);
+            let mut restored = State::new(&case.model(), &table()).unwrap();
+            restored.restore(draws.split().unwrap()[0]).unwrap();
+            prop_assert!(close(&scores(&mut state, true), &scores(&mut restored, true)), "{}", case.name);
+        }
+    }
+}
+
+#[test]
+fn prior_masses_sum_to_one() {
+    for case in cases().iter().filter(|case| case.name != "cohesion") {
+        let prior = case.model().partition;
+        for rows in 1..=7 {
+            let total: f64 =
+                partitions(rows).iter().map(|labels| prior.log_mass(sizes(labels).into_iter()).exp()).sum();
+            assert!((total - 1.0).abs() < 1e-10, "{} on {rows} rows: {total}", case.name);
+        }
+    }
+}
