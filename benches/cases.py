@@ -47,9 +47,7 @@ CASES = {
     "ppmx_small_known": Case("ppmx_small", KNOWN, SMALL, "ppmSuite", ("1",), Length(400, 4000)),
     "ppmx_small_own": Case("ppmx_small", OWN, SMALL, "ppmSuite", ("2",), Length(1000, 5000, 2)),
     "ppmx_medium": Case("ppmx_medium", OWN, Length(200, 800, chains=4), "ppmSuite", ("2",), Length(200, 800)),
-    "ppmx_large": Case(
-        "ppmx_large", OWN, Length(200, 800, chains=4), "ppmSuite", ("2",), Length(20, 30), True
-    ),
+    "ppmx_large": Case("ppmx_large", OWN, Length(200, 800, chains=4), "ppmSuite", ("2",), Length(20, 30), True),
     "ppmx_small_pylace": Case(
         "ppmx_small", OWN, SMALL, "pylace", ("gibbs", "slice", "gibbs+sams"), Length(1000, 2000, 5)
     ),

@@ -55,9 +55,7 @@ class Peer:
                     setting,
                 ]
                 command = [*self.command, *map(str, arguments)]
-                subprocess.run(
-                    command, cwd=PEERS, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL, check=True
-                )
+                subprocess.run(command, cwd=PEERS, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL, check=True)
                 labels.append(np.fromfile(folder / "out.labels", dtype=np.int32).reshape(-1, len(table)))
                 seconds += float((folder / "out.seconds").read_text())
         return score(np.array(labels), seconds, length)
@@ -107,14 +105,14 @@ def thread_scaling(seeds: range) -> str:
         return time.perf_counter() - began
 
     gains = [seconds(1, seed) / seconds(2, seed) for seed in seeds]
-    return f"Two threads are {statistics.median(gains):.2f} times as fast as one ({min(gains):.2f} to {max(gains):.2f})."
+    return (
+        f"Two threads are {statistics.median(gains):.2f} times as fast as one ({min(gains):.2f} to {max(gains):.2f})."
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "cases", nargs="*", default=[*CASES, "threads"], help=f"any of {', '.join(CASES)}, threads"
-    )
+    parser.add_argument("cases", nargs="*", default=[*CASES, "threads"], help=f"any of {', '.join(CASES)}, threads")
     parser.add_argument("--seeds", type=int, default=3, help="number of data seeds")
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--pylace", default=sys.executable, metavar="PYTHON")

@@ -18,24 +18,18 @@ fn kinds() -> [Kind; 4] {
     let normal = |rng: &mut Rng, centre: f64| random::normal(rng, centre - 1.5, 0.1);
     [
         (json!({"kind": "Normal", "variance": 0.1, "mean": 0, "mean_variance": 1}), normal),
-        (
-            json!({"kind": "OwnVariance", "mean": 0, "mean_variance_ratio": 9, "shape": 2, "scale": 0.2}),
-            normal,
-        ),
+        (json!({"kind": "OwnVariance", "mean": 0, "mean_variance_ratio": 9, "shape": 2, "scale": 0.2}), normal),
         (json!({"kind": "Categorical", "levels": 4, "concentration": 0.5}), |rng, centre| {
             if random::uniform(rng) < 0.9 { centre } else { (4.0 * random::uniform(rng)).floor() }
         }),
-        (json!({"kind": "Count", "shape": 1, "rate": 0.1}), |rng, centre| {
-            random::poisson(rng, 3f64.powf(centre))
-        }),
+        (json!({"kind": "Count", "shape": 1, "rate": 0.1}), |rng, centre| random::poisson(rng, 3f64.powf(centre))),
     ]
 }
 
 /// A chain that has settled on a table with this many true clusters.
 fn chain((similarity, draw): &Kind, clusters: usize) -> Chain {
     let mut rng = random::stream(1, 0);
-    let centres: Vec<f64> =
-        (0..clusters * COLUMNS).map(|_| (4.0 * random::uniform(&mut rng)).floor()).collect();
+    let centres: Vec<f64> = (0..clusters * COLUMNS).map(|_| (4.0 * random::uniform(&mut rng)).floor()).collect();
     let values = centres.iter().cycle().take(ROWS * COLUMNS).map(|&centre| draw(&mut rng, centre));
     let table = Table::new(values.collect(), ROWS, COLUMNS).unwrap();
     let similarities = (0..COLUMNS).map(|column| {

@@ -97,6 +97,10 @@ pub enum Tape<'a> {
 }
 
 impl Tape<'_> {
+    pub fn is_restoring(&self) -> bool {
+        matches!(self, Self::Read { .. })
+    }
+
     /// Changes whenever a value is restored.
     pub fn position(&self) -> usize {
         match self {

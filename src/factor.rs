@@ -2,7 +2,7 @@
 
 use crate::draws::Tape;
 use crate::math::random::Rng;
-use crate::math::vector::Block;
+use crate::math::vector::{Block, LANES};
 use crate::outcome::Outcome;
 use crate::partition::Partition;
 use crate::table::{Rows, Table};
@@ -40,7 +40,8 @@ pub trait Factor: Send + Sync {
     fn extend(&mut self, slot: usize, rows: Rows);
 
     /// Adds the row's log predictive density in each slot to `scores`, which starts at block number
-    /// `first`. In slot `own`, which holds the row, it is predicted from the other rows.
+    /// `first`. In slot `own`, which holds the row, it is predicted from the other rows. Slots whose score
+    /// is minus infinity may be skipped.
     fn score(&mut self, row: &[f64], own: Option<usize>, first: usize, scores: &mut [Block]);
 
     /// Moves the kept parameters of a slot that holds `rows` to values that suit them. It only steers
@@ -48,7 +49,7 @@ pub trait Factor: Send + Sync {
     fn guide(&mut self, slot: usize, rows: Rows);
 
     /// Readies slot `into` for [`Factor::weigh`] on the rows of slots `a` and `b` together.
-    fn pool(&mut self, a: usize, b: usize, into: usize);
+    fn pool(&mut self, _a: usize, _b: usize, _into: usize) {}
 
     /// The log of `p(kept) p(rows | kept) / q(kept | rows)` for a slot that holds `rows`, where `q` is
     /// the factor's proposal. With nothing kept, that is the log marginal likelihood.
@@ -61,10 +62,13 @@ pub trait Factor: Send + Sync {
     fn score_tile(&self, tile: &Tile, scores: &mut [Strip]);
 
     /// Moves a row, and leaves both slots unready for [`Factor::score`].
-    fn transfer(&mut self, from: usize, to: usize, row: &[f64]);
+    fn transfer(&mut self, from: usize, to: usize, row: &[f64]) {
+        self.remove(from, row);
+        self.add(to, row);
+    }
 
     /// Readies a slot for scoring after [`Factor::weigh`] proposed parameters or [`Factor::transfer`] moved rows.
-    fn settle(&mut self, slot: usize);
+    fn settle(&mut self, _slot: usize) {}
 
     /// Updates the shared parameters, the occupied slots' kept ones and any latent values in the table,
     /// and draws the vacant slot's kept parameters afresh.
@@ -78,16 +82,37 @@ pub trait Factor: Send + Sync {
     fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng);
 
     /// Draws what describes a cluster, and hands each number to `report` with its column.
-    fn describe(&mut self, slot: usize, rng: &mut Rng, report: &mut dyn FnMut(usize, f64));
+    fn describe(&mut self, slot: usize, rows: Rows, rng: &mut Rng, report: &mut dyn FnMut(usize, f64));
 }
 
 /// The factors of a model.
 pub struct Factors {
     pub outcome: Option<Box<dyn Outcome>>,
     pub similarities: Vec<Box<dyn Factor>>,
+    /// These are the same in every cluster, so they only draw missing values.
+    pub backgrounds: Vec<Box<dyn Factor>>,
+    /// The number of table columns that the factors use, latent ones included.
+    pub width: usize,
 }
 
 impl Factors {
+    /// Draws these covariates of a row that is not in the slot, as if it were.
+    #[inline]
+    pub fn complete(&mut self, slot: usize, row: &mut [f64], columns: &[usize], rng: &mut Rng) {
+        for &column in columns {
+            self.similarities.iter_mut().for_each(|similarity| similarity.simulate(slot, row, column, rng));
+            self.backgrounds.iter_mut().for_each(|background| background.simulate(0, row, column, rng));
+        }
+    }
+
+    /// The log density of the response of a row that is not in the slot.
+    pub fn log_outcome(&mut self, slot: usize, row: &[f64]) -> f64 {
+        let mut scores = [Block([f64::NEG_INFINITY; LANES])];
+        scores[0].0[slot % LANES] = 0.0;
+        self.outcome.iter_mut().for_each(|outcome| outcome.score(row, None, slot / LANES, &mut scores));
+        scores[0].0[slot % LANES]
+    }
+
     #[inline(always)]
     pub fn each(&mut self, mut action: impl FnMut(&mut dyn Factor)) {
         if let Some(outcome) = &mut self.outcome {

@@ -81,9 +81,7 @@ impl From<Given> for Hyper {
     fn from(given: Given) -> Self {
         match given {
             Given::Fixed(value) => Self::fixed(value),
-            Given::Learned(prior) => {
-                Self { value: prior.constrain(prior.mode_and_step().0), prior: Some(prior) }
-            }
+            Given::Learned(prior) => Self { value: prior.constrain(prior.mode_and_step().0), prior: Some(prior) },
         }
     }
 }

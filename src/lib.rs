@@ -7,6 +7,7 @@
 pub mod draws;
 pub mod error;
 pub mod factor;
+pub mod gaps;
 pub mod hyper;
 pub mod math;
 pub mod model;
@@ -17,6 +18,7 @@ pub mod posterior;
 mod python;
 pub mod runtime;
 pub mod sampler;
+pub mod selection;
 pub mod similarity;
 pub mod state;
 pub mod table;

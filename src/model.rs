@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::factor::{Factor, Factors};
 use crate::outcome::OutcomeSpec;
 use crate::partition::Exchangeable;
+use crate::selection::{Inclusion, PerCluster, Selection, Weighted};
 use crate::similarity::{Categorical, Columns, Count, Family, Normal, OwnVariance};
 use crate::table::Table;
 
@@ -15,6 +16,10 @@ pub struct Model {
     pub partition: Exchangeable,
     pub outcome: Option<OutcomeSpec>,
     pub similarities: Vec<Similarity>,
+    pub selection: Option<Selection>,
+    /// For the outcome's inputs that have no similarity. Their missing values are drawn from their backgrounds.
+    #[serde(default)]
+    pub backgrounds: Vec<Similarity>,
 }
 
 /// Registers the families that can be similarities.
@@ -26,26 +31,45 @@ macro_rules! similarities {
             $($family($family)),+
         }
 
-        impl Model {
-            fn similarity_factors(&self, table: &Table) -> Result<Vec<Box<dyn Factor>>> {
-                let mut factors = Vec::new();
-                $(
-                    let families = self.similarities.iter().filter_map(|similarity| match similarity {
-                        Similarity::$family(family) => Some(family.clone()),
-                        _ => None,
-                    });
-                    factors.extend(factor(families.collect(), table)?);
-                )+
-                Ok(factors)
-            }
+        /// Adds a factor for each kind of family.
+        fn add_factors(factors: &mut Factors, all: &[Similarity], selection: Option<Selection>, table: &Table) -> Result<()> {
+            $(
+                let families = all.iter().filter_map(|similarity| match similarity {
+                    Similarity::$family(family) => Some(family.clone()),
+                    _ => None,
+                });
+                add_factor(factors, families.collect(), selection, table)?;
+            )+
+            Ok(())
         }
     };
 }
 
 similarities!(Normal, OwnVariance, Categorical, Count);
 
-fn factor<F: Family>(families: Vec<F>, table: &Table) -> Result<Option<Box<dyn Factor>>> {
-    Ok(if families.is_empty() { None } else { Some(Box::new(Columns::new(families, table)?)) })
+fn add_factor<F: Family>(
+    factors: &mut Factors,
+    families: Vec<F>,
+    selection: Option<Selection>,
+    table: &Table,
+) -> Result<()> {
+    fn boxed<F: Family>(families: impl Iterator<Item = Result<F>>, table: &Table) -> Result<Box<dyn Factor>> {
+        Ok(Box::new(Columns::new(families.collect::<Result<Vec<F>>>()?, table)?))
+    }
+    if families.is_empty() {
+        return Ok(());
+    }
+    let (families, width) = (families.into_iter(), &mut factors.width);
+    factors.similarities.push(match selection {
+        None => boxed(families.map(Ok), table),
+        Some(Selection::PerCluster { inclusion }) => {
+            boxed(families.map(|family| PerCluster::new(family, inclusion, table)), table)
+        }
+        Some(Selection::Weighted { inclusion }) => {
+            boxed(families.map(|family| Weighted::new(family, inclusion, table, width)), table)
+        }
+    }?);
+    Ok(())
 }
 
 impl Model {
@@ -53,10 +77,25 @@ impl Model {
         serde_json::from_str(json).map_err(|error| Error::Invalid(format!("the model is malformed: {error}")))
     }
 
+    /// A model without covariates.
+    pub fn of(partition: Exchangeable, outcome: OutcomeSpec) -> Self {
+        Self { partition, outcome: Some(outcome), similarities: Vec::new(), selection: None, backgrounds: Vec::new() }
+    }
+
     pub fn factors(&self, table: &Table) -> Result<Factors> {
-        Ok(Factors {
-            outcome: self.outcome.as_ref().map(|outcome| outcome.build(table)).transpose()?,
-            similarities: self.similarity_factors(table)?,
-        })
+        let mut width = table.width();
+        let outcome = self.outcome.as_ref().map(|outcome| outcome.build(table, &mut width)).transpose()?;
+        let mut factors = Factors { outcome, similarities: Vec::new(), backgrounds: Vec::new(), width };
+        // A covariate that no cluster uses has its background distribution.
+        add_factors(
+            &mut factors,
+            &self.backgrounds,
+            Some(Selection::PerCluster { inclusion: Inclusion::fixed(0.0) }),
+            table,
+        )?;
+        factors.backgrounds = std::mem::take(&mut factors.similarities);
+        factors.backgrounds.iter_mut().for_each(|background| background.reserve(1));
+        add_factors(&mut factors, &self.similarities, self.selection, table)?;
+        Ok(factors)
     }
 }

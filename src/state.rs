@@ -3,6 +3,7 @@
 use crate::draws::{Draw, Draws, Tape, Trace};
 use crate::error::{Result, ensure};
 use crate::factor::Factors;
+use crate::gaps::Gaps;
 use crate::math::random::Rng;
 use crate::math::vector::{LANES, blocks_for};
 use crate::model::Model;
@@ -15,6 +16,7 @@ pub struct State {
     pub partition: Partition,
     pub prior: Seating,
     pub factors: Factors,
+    gaps: Gaps,
 }
 
 impl State {
@@ -22,11 +24,17 @@ impl State {
     pub fn new(model: &Model, table: &Table) -> Result<Self> {
         ensure(table.rows() > 0, "the table has no rows")?;
         model.partition.check(table.rows())?;
+        let factors = model.factors(table)?;
+        let mut table = table.widened(factors.width);
         let mut state = Self {
-            factors: model.factors(table)?,
-            table: table.clone(),
+            gaps: Gaps::fill(
+                &mut table,
+                &factors.outcome.as_ref().map(|outcome| outcome.inputs()).unwrap_or_default(),
+            )?,
             partition: Partition::unseated(table.rows()),
             prior: Seating::new(model.partition.clone(), table.rows()),
+            factors,
+            table,
         };
         state.reserve();
         Ok(state)
@@ -97,6 +105,7 @@ impl State {
 
     /// Updates everything but the partition.
     pub fn update(&mut self, rng: &mut Rng) {
+        self.gaps.update(&mut self.table, &self.partition, &mut self.factors, rng);
         self.prior.update(&self.partition, rng);
         self.factors.each(|factor| factor.update(&mut self.table, &self.partition, rng));
     }
@@ -112,12 +121,19 @@ impl State {
         Ok(())
     }
 
+    /// See [`crate::factor::Factor::describe`].
+    pub fn describe(&mut self, slot: usize, rng: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
+        let rows = self.table.select(self.partition.members(slot));
+        self.factors.each(|factor| factor.describe(slot, rows, rng, report));
+    }
+
     fn exchange(&mut self, tape: &mut Tape) {
         let partition = &self.partition;
         tape.derived(Trace::new("clusters"), || partition.clusters() as f64);
         tape.derived(Trace::new("entropy"), || partition.entropy());
         tape.derived(Trace::new("largest"), || partition.sizes().max().unwrap_or(0) as f64);
         self.prior.exchange(tape);
+        self.gaps.exchange(&mut self.table, tape);
         self.factors.each(|factor| factor.exchange(&mut self.table, partition, tape));
     }
 

@@ -23,6 +23,19 @@ impl Table {
         Ok(Self { values: Arc::new(values), rows, width })
     }
 
+    /// This table with missing values in further columns, which are for latent values.
+    pub fn widened(&self, width: usize) -> Self {
+        if width == self.width {
+            return self.clone();
+        }
+        let mut values = vec![f64::NAN; self.rows * width];
+        values
+            .chunks_exact_mut(width)
+            .enumerate()
+            .for_each(|(row, wide)| wide[..self.width].copy_from_slice(self.row(row)));
+        Self { values: Arc::new(values), rows: self.rows, width }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -40,26 +53,35 @@ impl Table {
         &mut Arc::make_mut(&mut self.values)[row * self.width..][..self.width]
     }
 
+    /// Checks that a column exists, and that its observed values are `valid`.
+    pub fn check(&self, column: usize, valid: impl Fn(f64) -> bool) -> Result<()> {
+        ensure(column < self.width, "a part names a column that the table lacks")?;
+        ensure(self.observed(column).all(valid), "a column holds a value that its part cannot read")
+    }
+
     /// The values of a column that are not missing.
     pub fn observed(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
         self.values.iter().skip(column).step_by(self.width).copied().filter(|value| !value.is_nan())
     }
 
     pub fn select<'a>(&'a self, indices: &'a [u32]) -> Rows<'a> {
-        Rows { table: self, indices }
+        Rows { values: &self.values, width: self.width, indices }
     }
 }
 
 /// Some rows of a table, usually those of one cluster.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
-    table: &'a Table,
+    values: &'a [f64],
+    width: usize,
     indices: &'a [u32],
 }
 
 impl<'a> Rows<'a> {
+    pub const NONE: Self = Self { values: &[], width: 0, indices: &[] };
+
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [f64]> + Clone {
-        self.indices.iter().map(|&index| self.table.row(index as usize))
+        self.indices.iter().map(move |&index| &self.values[index as usize * self.width..][..self.width])
     }
 }

@@ -63,7 +63,7 @@ enum Given {
 impl From<Given> for Variance {
     fn from(given: Given) -> Self {
         match given {
-            Given::Fixed(shared) => Self { shared, shape_and_scale: None, per_cluster: false },
+            Given::Fixed(value) => Self::fixed(value),
             Given::Learned { shape, scale, per_cluster } => {
                 Self { shared: scale.value / shape, shape_and_scale: Some((shape, scale)), per_cluster }
             }
@@ -72,6 +72,10 @@ impl From<Given> for Variance {
 }
 
 impl Variance {
+    pub fn fixed(shared: f64) -> Self {
+        Self { shared, shape_and_scale: None, per_cluster: false }
+    }
+
     pub fn prior(&self) -> Option<InverseGamma> {
         self.shape_and_scale.map(|(shape, scale)| InverseGamma { shape, scale: scale.value })
     }
@@ -92,8 +96,7 @@ impl Variance {
     pub fn update_scale(&mut self, own: impl Iterator<Item = f64>, rng: &mut Rng) {
         let Some((shape, scale)) = &mut self.shape_and_scale else { return };
         let (count, precision) = match self.per_cluster {
-            true => own
-                .fold((0.0, 0.0), |(count, precision), variance| (count + 1.0, precision + variance.recip())),
+            true => own.fold((0.0, 0.0), |(count, precision), variance| (count + 1.0, precision + variance.recip())),
             false => (1.0, self.shared.recip()),
         };
         *scale = scale.updated(rng, |scale| count * *shape * scale.ln() - scale * precision);

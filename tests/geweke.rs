@@ -15,7 +15,7 @@ use rpmx::math::random::{self, Rng};
 use rpmx::runtime::Job;
 use rpmx::sampler::{Chain, Moves, SplitMerge};
 use rpmx::state::State;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const SWEEPS: usize = 40_000;
 const BATCHES: usize = 50;
@@ -28,20 +28,29 @@ fn draw(given: &Value, rng: &mut Rng) -> f64 {
     let argument = |name: &str, rng: &mut Rng| draw(&given[name], rng);
     match given["kind"].as_str() {
         None if given.is_number() => given.as_f64().unwrap(),
+        None if given["never"].is_number() => match random::uniform(rng) {
+            position if position < argument("never", rng) => 0.0,
+            position if position > 1.0 - argument("always", rng) => 1.0,
+            _ => draw(&json!({"kind": "Beta", "a": given["a"], "b": given["b"]}), rng),
+        },
+        None if given["mean"].is_number() => {
+            1.0 / (1.0
+                + draw(&json!({"kind": "Normal", "mean": given["mean"], "variance": given["variance"]}), rng)
+                    .exp()
+                    .recip())
+        }
         Some("Normal") => {
             argument("mean", rng) + argument("variance", rng).sqrt() * rng.sample::<f64, _>(StandardNormal)
         }
-        Some("Gamma") => Gamma::new(argument("shape", rng), 1.0 / argument("rate", rng))
-            .map(|law| rng.sample(law))
-            .unwrap(),
+        Some("Gamma") => {
+            Gamma::new(argument("shape", rng), 1.0 / argument("rate", rng)).map(|law| rng.sample(law)).unwrap()
+        }
         Some("Beta") => Beta::new(argument("a", rng), argument("b", rng)).map(|law| rng.sample(law)).unwrap(),
         Some("LogUniform") => {
             let (low, high) = (argument("low", rng), argument("high", rng));
             rng.random_range(low.ln()..high.ln()).exp()
         }
-        _ => Gamma::new(argument("shape", rng), 1.0 / argument("scale", rng))
-            .map(|law| 1.0 / rng.sample(law))
-            .unwrap(),
+        _ => Gamma::new(argument("shape", rng), 1.0 / argument("scale", rng)).map(|law| 1.0 / rng.sample(law)).unwrap(),
     }
 }
 
@@ -50,9 +59,8 @@ fn draw_sizes(prior: &Value, rng: &mut Rng) -> Vec<usize> {
     if let Some(cohesion) = prior["log_cohesion"].as_array() {
         static ALL: std::sync::LazyLock<Vec<Vec<usize>>> =
             std::sync::LazyLock::new(|| partitions(ROWS).iter().map(|labels| sizes(labels)).collect());
-        let mass = |sizes: &Vec<usize>| {
-            sizes.iter().map(|size| cohesion[size - 1].as_f64().unwrap()).sum::<f64>().exp()
-        };
+        let mass =
+            |sizes: &Vec<usize>| sizes.iter().map(|size| cohesion[size - 1].as_f64().unwrap()).sum::<f64>().exp();
         return ALL[random::categorical(rng, &ALL.iter().map(mass).collect::<Vec<_>>())].clone();
     }
     let (mut concentration, mut discount) = (draw(&prior["concentration"], rng), 0.0);
@@ -60,8 +68,8 @@ fn draw_sizes(prior: &Value, rng: &mut Rng) -> Vec<usize> {
         discount = draw(&prior["discount"], rng);
     } else if prior["kind"] == "FiniteMixture" {
         let components = prior["components"].as_f64();
-        let components = components
-            .unwrap_or_else(|| 1.0 + random::poisson(rng, prior["components"]["mean"].as_f64().unwrap()));
+        let components =
+            components.unwrap_or_else(|| 1.0 + random::poisson(rng, prior["components"]["mean"].as_f64().unwrap()));
         (concentration, discount) = (components * concentration, -concentration);
     }
     let mut sizes = vec![1];
@@ -79,10 +87,26 @@ fn draw_sizes(prior: &Value, rng: &mut Rng) -> Vec<usize> {
 /// One draw of a trace from the prior, if its prior is known here.
 fn draw_trace(model: &Value, name: &str, column: Option<usize>, rng: &mut Rng) -> Option<f64> {
     let parts = model["similarities"].as_array().unwrap().iter().chain([&model["outcome"]]);
-    let part = column
-        .and_then(|column| { parts }.find(|part| part["column"] == column))
-        .unwrap_or(&model["partition"]);
+    let part = column.and_then(|column| { parts }.find(|part| part["column"] == column)).unwrap_or(&model["partition"]);
+    let group = |role: &str| {
+        model["outcome"][role].as_array()?.iter().find(|group| group["terms"][0]["column"] == json!(column))
+    };
+    // The share of rows whose cluster draws an indicator.
+    let share = |inclusion: &Value, rng: &mut Rng| {
+        let (probability, sizes) = (draw(inclusion, rng), draw_sizes(&model["partition"], rng));
+        sizes.into_iter().filter(|_| random::uniform(rng) < probability).sum::<usize>() as f64 / ROWS as f64
+    };
     Some(match name {
+        "clustering" if model["selection"]["kind"] == "PerCluster" => share(&model["selection"]["inclusion"], rng),
+        "clustering" | "clustering_probability" => draw(&model["selection"]["inclusion"], rng),
+        "regression" => share(&group("predictors")?["inclusion"], rng),
+        "regression_probability" => draw(&group("predictors")?["inclusion"], rng),
+        "slab_mean" | "slab_variance" => draw(&group("predictors")?[&name[5..]], rng),
+        "confounder" => {
+            let group = group("confounders")?;
+            draw(&json!({"kind": "Normal", "mean": group["mean"], "variance": group["variance"]}), rng)
+        }
+        "variance_clusters" => draw_sizes(&model["outcome"]["variance_partition"], rng).len() as f64,
         "clusters" => draw_sizes(part, rng).len() as f64,
         "largest" => draw_sizes(part, rng).into_iter().max()? as f64,
         "entropy" => return None,
@@ -97,8 +121,11 @@ fn redraw_table(state: &mut State, rng: &mut Rng) {
     for row in 0..ROWS {
         let slot = state.partition.label(row);
         state.factors.each(|factor| factor.remove(slot, state.table.row(row)));
+        // The response, in column 0, depends on the others.
         for column in (0..original.width()).rev().filter(|&column| !original.row(row)[column].is_nan()) {
-            state.factors.each(|factor| factor.simulate(slot, state.table.row_mut(row), column, rng));
+            let values = state.table.row_mut(row);
+            state.factors.complete(slot, values, &[column], rng);
+            state.factors.outcome.iter_mut().for_each(|outcome| outcome.simulate(slot, values, column, rng));
         }
         state.factors.each(|factor| factor.add(slot, state.table.row(row)));
     }
@@ -106,10 +133,8 @@ fn redraw_table(state: &mut State, rng: &mut Rng) {
 
 /// The mean of a series, and its squared standard error from batch means.
 fn estimate(values: &[f64]) -> (f64, f64) {
-    let means: Vec<f64> = values
-        .chunks(values.len() / BATCHES)
-        .map(|batch| batch.iter().sum::<f64>() / batch.len() as f64)
-        .collect();
+    let means: Vec<f64> =
+        values.chunks(values.len() / BATCHES).map(|batch| batch.iter().sum::<f64>() / batch.len() as f64).collect();
     let mean = means.iter().sum::<f64>() / BATCHES as f64;
     (mean, means.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (BATCHES * (BATCHES - 1)) as f64)
 }
@@ -117,8 +142,7 @@ fn estimate(values: &[f64]) -> (f64, f64) {
 /// The largest z-score between the chain and the prior of `truth`, and the trace that has it.
 fn worst(case: &Case, truth: &Value, moves: Moves, step: impl Fn(&mut Chain, &Job)) -> (f64, &'static str) {
     let job = Job::default();
-    let (mut chain, mut draws) =
-        (Chain::start(&case.model(), &table(), moves, 1, 0, &job).unwrap(), Draws::default());
+    let (mut chain, mut draws) = (Chain::start(&case.model(), &table(), moves, 1, 0, &job).unwrap(), Draws::default());
     for sweep in 0..SWEEPS + 100 {
         redraw_table(&mut chain.state, &mut chain.rng);
         step(&mut chain, &job);
@@ -134,8 +158,8 @@ fn worst(case: &Case, truth: &Value, moves: Moves, step: impl Fn(&mut Chain, &Jo
         let sampled: Vec<f64> = draws.traces.iter().copied().skip(index).step_by(traces.len()).collect();
         // Bounded functions have small errors whatever the tails.
         for function in [f64::atan, |x: f64| (2.0 * x).cos()] {
-            let [a, b] = [&sampled, &prior]
-                .map(|values| estimate(&values.iter().copied().map(function).collect::<Vec<_>>()));
+            let [a, b] =
+                [&sampled, &prior].map(|values| estimate(&values.iter().copied().map(function).collect::<Vec<_>>()));
             let z = (a.0 - b.0).abs() / (a.1 + b.1 + 1e-20).sqrt();
             if z.is_nan() || z > worst.0 {
                 worst = (z, trace.name);

@@ -2,12 +2,12 @@
 
 from importlib.metadata import version
 
-from rpmx import outcomes, partitions, priors, similarities
+from rpmx import outcomes, partitions, priors, selection, similarities
 from rpmx._errors import ConvergenceWarning, DataError, DataWarning, Interrupted, ModelError
 from rpmx._fit import Fit
 from rpmx._model import Model
 from rpmx._point_partition import point_partition
-from rpmx._presets import dp_mixture, fit, ppmx
+from rpmx._presets import dp_glm, dp_mixture, fit, ppmx, profile_regression, rpms, spiked_dp
 
 __version__ = version("rpmx")
 
@@ -19,6 +19,7 @@ __all__ = [
     "Interrupted",
     "Model",
     "ModelError",
+    "dp_glm",
     "dp_mixture",
     "fit",
     "outcomes",
@@ -26,5 +27,9 @@ __all__ = [
     "point_partition",
     "ppmx",
     "priors",
+    "profile_regression",
+    "rpms",
+    "selection",
     "similarities",
+    "spiked_dp",
 ]

@@ -26,22 +26,25 @@ class Profile:
     quantities: dict[str, Floats]
 
 
-def profiles(fit: "Fit", labels: NDArray[np.int64]) -> list[Profile]:
-    """The response's profile, then each covariate's."""
+def describe(fit: "Fit", labels: NDArray[np.int64]) -> dict[int, Floats]:
+    """The core's numbers for each column of the schema, by (draw, cluster, number)."""
     owners, values = _core.describe(fit._sample, labels.astype(np.int16), _DRAWS)
     values = values.reshape(_DRAWS, labels.max() + 1, len(owners))
     positions = defaultdict(list)
     for position, owner in enumerate(owners):
         positions[owner].append(position)
+    return {owner: values[..., positions[owner]] for owner in sorted(positions)}
+
+
+def profiles(fit: "Fit", labels: NDArray[np.int64]) -> list[Profile]:
+    """The response's profile, then each covariate's."""
     result = []
-    for owner in sorted(positions):
-        column, draws = fit._schema.columns[owner], values[..., positions[owner]]
+    for owner, draws in describe(fit, labels).items():
+        column = fit._schema.columns[owner]
         if fit.model.outcome and owner < fit._schema.responses:
             quantities = fit.model.outcome._profile(draws, fit._schema)
         elif column.levels:
-            quantities = {
-                f"{column.name}={level}": draws[..., code] for code, level in enumerate(column.levels)
-            }
+            quantities = {f"{column.name}={level}": draws[..., code] for code, level in enumerate(column.levels)}
         else:
             quantities = {column.name: column.unscale(draws[..., 0])}
         result.append(Profile(column, quantities))
@@ -56,7 +59,5 @@ def cluster_table(labels: NDArray[np.int64], profiles: list[Profile], coverage: 
             lower, upper = np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=0)
             for suffix, values in (("mean", draws.mean(axis=0)), ("lower", lower), ("upper", upper)):
                 is_date = profile.column.kind == "date" and name == profile.column.name
-                table[f"{name}_{suffix}"] = (
-                    (values * 86_400e3).astype("datetime64[ms]") if is_date else values
-                )
+                table[f"{name}_{suffix}"] = (values * 86_400e3).astype("datetime64[ms]") if is_date else values
     return pl.DataFrame(table)

@@ -78,14 +78,10 @@ class Measurements(Column):
 
     def encode(self, values: Values) -> Floats:
         if (values.kind == "date") != (self.kind == "date") and not np.isnan(values.numbers).all():
-            raise DataError(
-                f"Column {self.name!r} held {self.kind}s in fitting, and must hold them here too."
-            )
+            raise DataError(f"Column {self.name!r} held {self.kind}s in fitting, and must hold them here too.")
         with np.errstate(over="ignore"):
             numbers = (values.numbers - self.centre) / self.scale
-        values.refuse(
-            np.abs(numbers) > MAX_MAGNITUDE, "which is too large to compute with. Rescale the column."
-        )
+        values.refuse(np.abs(numbers) > MAX_MAGNITUDE, "which is too large to compute with. Rescale the column.")
         return numbers
 
     def describe(self) -> str:
@@ -124,13 +120,9 @@ class Levels(Column):
         distinct, codes = np.unique(values.numbers, return_inverse=True)
         labels = [values.label(number) for number in distinct[~np.isnan(distinct)]]
         positions = [exact.get(label, loose.get(_loosely(label))) for label in labels]
-        if unseen := [
-            repr(label) for label, position in zip(labels, positions, strict=True) if position is None
-        ]:
+        if unseen := [repr(label) for label, position in zip(labels, positions, strict=True) if position is None]:
             warn(
-                DataWarning(
-                    f"Column {self.name!r}: {listing(unseen)} did not occur in fitting, so counts as missing."
-                )
+                DataWarning(f"Column {self.name!r}: {listing(unseen)} did not occur in fitting, so counts as missing.")
             )
         return np.array([*positions, None], dtype=np.float64)[codes]
 

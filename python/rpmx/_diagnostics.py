@@ -15,7 +15,7 @@ _MIN_DRAWS = 8
 
 
 def _is_measurable(trace: Floats) -> bool:
-    return trace.shape[1] >= _MIN_DRAWS and trace.min() < trace.max()
+    return trace.shape[1] >= _MIN_DRAWS and bool(trace.min() < trace.max())
 
 
 def r_hat(trace: Floats) -> float | None:
@@ -50,7 +50,9 @@ def judge(traces: Mapping[str, Floats]) -> Verdict:
     if not r_hats:
         return Verdict(True, "Converged: every draw has the same cluster sizes.")
     worst, slowest = max(r_hats, key=r_hats.__getitem__), min(sizes, key=sizes.__getitem__)
-    figures = f"largest R-hat {r_hats[worst]:.3f} ({worst}), smallest effective sample size {sizes[slowest]:,.0f} ({slowest})"
+    figures = (
+        f"largest R-hat {r_hats[worst]:.3f} ({worst}), smallest effective sample size {sizes[slowest]:,.0f} ({slowest})"
+    )
     if r_hats[worst] <= MAX_R_HAT and sizes[slowest] >= MIN_ESS:
         return Verdict(True, f"Converged: {figures}.")
     return Verdict(

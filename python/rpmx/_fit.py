@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rpmx import _core, _diagnostics, outcomes
+from rpmx import _coefficients, _core, _diagnostics, outcomes
 from rpmx._clusters import cluster_table, profiles
 from rpmx._errors import ConvergenceWarning, DataError, ModelError, suggestion, warn
 from rpmx._part import Range, one_of
@@ -59,11 +59,12 @@ class Fit:
         return summarize(self)
 
     def posterior(self, name: str) -> Floats:
-        """The draws of a quantity that `diagnostics()` lists, by (chain, draw)."""
+        """The draws of a quantity that `diagnostics()` lists, by (chain, draw).
+
+        Without its `[column]`, a quantity that several columns have comes by (chain, draw, column).
+        """
         if not isinstance(name, str) or name not in self._traces:
-            raise ModelError(
-                f"This fit has no learned quantity {name!r}. {suggestion(str(name), self._traces)}"
-            )
+            raise ModelError(f"This fit has no learned quantity {name!r}. {suggestion(str(name), self._traces)}")
         return self._traces[name]
 
     def diagnostics(self) -> pl.DataFrame:
@@ -99,6 +100,35 @@ class Fit:
         labels = self.partition(loss)
         return cluster_table(labels, profiles(self, labels), one_of("`coverage`", coverage, _COVERAGE))
 
+    def selection(self) -> pl.DataFrame:
+        """A row for each covariate and predictor, with its posterior inclusion; null where none applies.
+
+        `clustering` is how much it shapes the clusters, and `regression` how much it explains the response
+        within them. Each is the mean share of rows whose cluster uses it or, under weighted selection, its weight.
+        """
+        names = [column.name for column in self._schema.columns[self._schema.responses :]]
+        means = {kind: self._traces.means(kind) for kind in ("clustering", "regression")}
+        columns = {
+            kind: pl.Series([mean.get(name) for name in names], dtype=pl.Float64) for kind, mean in means.items()
+        }
+        return pl.DataFrame({"covariate": pl.Series(names, dtype=pl.String), **columns})
+
+    def coefficients(self, profile: Data | None = None, coverage: float = 0.9) -> pl.DataFrame:
+        """Each term's posterior `mean`, `lower`, `upper` and probability of `inclusion`, in the user's units.
+
+        Args:
+            profile: A table of covariate values. For each row, the coefficients are those of the cluster that
+                a new row like it would join. Without it, they are those of each cluster of `partition()`.
+            coverage: The probability of the intervals.
+        """
+        return _coefficients.summary_table(
+            *_coefficients.draws(self, profile), one_of("`coverage`", coverage, _COVERAGE)
+        )
+
+    def coefficient_draws(self, profile: Data | None = None) -> pl.DataFrame:
+        """The draws behind `coefficients(profile)`. A term's draws have weights that sum to one."""
+        return _coefficients.draw_table(*_coefficients.draws(self, profile))
+
     def predict(self, new: Data, coverage: float = 0.9) -> pl.DataFrame:
         """A row for each new row: the `mean`, `lower` and `upper` of its predictive distribution.
 
@@ -116,13 +146,11 @@ class Fit:
                 f"The response {outcome.response!r} is missing in row {lacking.argmax()}, so it has no density. "
                 "Leave that row out."
             )
-        return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(self._schema)
+        return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(rows, self._schema)
 
     def _new_rows(self, new: Data, with_response: bool) -> tuple[outcomes.Outcome, Floats]:
         if self.model.outcome is None:
-            raise ModelError(
-                "This model has no outcome, so it has nothing to predict. Fit one with a response."
-            )
+            raise ModelError("This model has no outcome, so it has nothing to predict. Fit one with a response.")
         self.model.partition._check_rows(len(self._sample.table) + 1)
         return self.model.outcome, self._schema.encode(Table(new), with_response)
 
@@ -132,7 +160,7 @@ class Fit:
 
     @cached_property
     def _verdict(self) -> _diagnostics.Verdict:
-        return _diagnostics.judge(self._traces.overall())
+        return _diagnostics.judge(self._traces.to_judge())
 
     def _warn_unless_converged(self) -> None:
         if not self._verdict.converged:

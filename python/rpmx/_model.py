@@ -5,15 +5,16 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 
-from rpmx import outcomes, partitions, similarities
-from rpmx._columns import Levels
+from rpmx import outcomes, partitions, priors, similarities
+from rpmx._columns import Column, Levels
 from rpmx._errors import Interrupted, ModelError
 from rpmx._fit import Fit
-from rpmx._part import Part, column_names, flag, one_of
+from rpmx._part import Part, column_names, flag, one_of, spec
 from rpmx._sampling import Settings, sample
 from rpmx._schema import Schema, SchemaBuilder
 from rpmx._table import Data, Table
 from rpmx._values import Floats
+from rpmx.selection import Selection, Weighted
 
 Covariates = Sequence[str] | Mapping[str, similarities.Similarity | None] | None
 
@@ -59,22 +60,28 @@ class Model(Part):
         covariates: The columns that shape the clusters: a list of names, or a dict from names to
             similarities. By default, every column that the outcome does not use, except identifiers.
         partition: The prior on partitions.
-        continuous: The similarity of continuous covariates that are not given one.
+        selection: Learns which covariates shape the clusters.
+        continuous: The similarity of continuous covariates that are not given one. By default
+            `similarities.Normal()`, whose variance is learned under weighted selection.
         standardize: Whether to centre and scale continuous columns. If False, every number is read as given.
     """
 
     outcome: outcomes.Outcome | None = None
     covariates: Covariates = None
     partition: partitions.Partition = partitions.DirichletProcess()
+    selection: Selection | None = None
     _: dataclasses.KW_ONLY
-    continuous: similarities.Normal | similarities.OwnVariance = similarities.Normal()
+    continuous: similarities.Normal | similarities.OwnVariance | None = None
     standardize: bool = True
 
     def __post_init__(self) -> None:
         self._check("outcome", outcomes.Outcome, None)
         self._convert("covariates", _covariates)
         self._check("partition", partitions.Partition)
-        self._check("continuous", similarities.Normal, similarities.OwnVariance)
+        self._check("continuous", similarities.Normal, similarities.OwnVariance, None)
+        self._check("selection", Selection, None)
+        if self.selection and self.covariates == ():
+            raise ModelError("`selection` chooses among the covariates that shape the clusters, and there are none.")
         self._convert("standardize", flag)
         for name in self.outcome._responses() if self.outcome else ():
             if name in (self.covariates or ()):
@@ -111,10 +118,8 @@ class Model(Part):
         """
         settings = Settings.checked(chains, draws, warmup, thin, seed, threads)
         model, schema, values = self._bind(Table(data))
-        result, interrupted = sample(
-            model._core_model(schema, len(values)), values, settings, progress, executor
-        )
-        fit = result and Fit(model, schema, result)
+        result, interrupted = sample(model._core_model(schema, len(values)), values, settings, progress, executor)
+        fit = Fit(model, schema, result) if result else None
         if interrupted or fit is None:
             raise Interrupted(fit)
         fit._warn_unless_converged()
@@ -122,25 +127,37 @@ class Model(Part):
 
     def _bind(self, table: Table) -> tuple["Model", Schema, Floats]:
         """This model with every choice made explicit, and the table as it reads it."""
-        builder, outcome = (
-            SchemaBuilder(table, self.standardize),
-            self.outcome and self.outcome._choose(table),
-        )
-        responses = outcome._responses() if outcome else {}
+        builder = SchemaBuilder(table, self.standardize)
+        outcome = self.outcome._choose(table) if self.outcome else None
+        responses, reserved = (outcome._responses(), outcome._reserved()) if outcome else ({}, ())
         if outcome:
             for name, reading in responses.items():
                 builder.add_response(name, reading, outcome._scaling())
-        named = self.covariates is not None
-        chosen = {}
-        for name in self.covariates if self.covariates is not None else table.names:
-            given = self.covariates.get(name) if isinstance(self.covariates, Mapping) else None
-            if name not in responses and (
-                column := builder.add_covariate(name, given and given._reads, named)
-            ):
-                by_type = similarities.Categorical() if isinstance(column, Levels) else self.continuous
-                chosen[name] = (given or by_type)._resolve(column)
-        model = dataclasses.replace(self, outcome=outcome and outcome._resolve(), covariates=chosen)  # type: ignore[type-var]
-        return model, *builder.build()
+        others = [name for name in table.names if name not in responses and name not in reserved]
+        covariates = list(others if self.covariates is None else self.covariates)
+        offered = covariates or others
+        named = {*(self.covariates or ()), *(outcome._inputs(()) if outcome else ())}
+        given = self.covariates if isinstance(self.covariates, Mapping) else {}
+        for name in dict.fromkeys([*covariates, *(outcome._inputs(offered) if outcome else ())]):
+            similarity = given.get(name)
+            builder.add_covariate(name, similarity._reads if similarity else None, name in named)
+        schema, values = builder.build()
+        chosen = {
+            name: (given.get(name) or self._by_type(schema[name]))._resolve(schema[name])
+            for name in covariates
+            if name in schema
+        }
+        outcome = outcome._resolve(schema, offered) if outcome else None
+        selection = self.selection._resolve(len(chosen)) if self.selection else None
+        return dataclasses.replace(self, outcome=outcome, covariates=chosen, selection=selection), schema, values
+
+    def _by_type(self, column: Column) -> similarities.Similarity:
+        if isinstance(column, Levels):
+            return similarities.Categorical()
+        if self.continuous is None and isinstance(self.selection, Weighted):
+            # At a fixed variance below its own, even a column of noise would be worth splitting on.
+            return similarities.Normal(variance=priors.InverseGamma())
+        return self.continuous or similarities.Normal()
 
     def _similarities(self) -> dict[str, similarities.Similarity]:
         """The covariates of a bound model."""
@@ -149,13 +166,14 @@ class Model(Part):
 
     def _core_model(self, schema: Schema, rows: int) -> str:
         """A bound model as the core reads it."""
+        similarities = self._similarities()
+        unmodelled = (column for column in schema.columns[schema.responses :] if column.name not in similarities)
+        backgrounds = {column.name: self._by_type(column) for column in unmodelled}
+        parts = {
+            role: [part._spec_for(schema[name]) | {"column": schema.position(name)} for name, part in chosen.items()]
+            for role, chosen in (("similarities", similarities), ("backgrounds", backgrounds))
+        }
+        outcome = self.outcome._spec_for(schema) if self.outcome else None
         return json.dumps(
-            {
-                "partition": self.partition._spec_for(rows),
-                "outcome": self.outcome and self.outcome._spec_for(schema),
-                "similarities": [
-                    similarity._spec_for(schema[name]) | {"column": schema.position(name)}
-                    for name, similarity in self._similarities().items()
-                ],
-            }
+            {"partition": self.partition._spec_for(rows), "outcome": outcome, "selection": spec(self.selection)} | parts
         )

@@ -48,13 +48,11 @@ class Part:
 
     @classmethod
     def _name(cls) -> str:
-        module = cls.__module__.rpartition(".")[2]
+        module = cls.__module__.split(".")[1]
         return f"{'rpmx' if module.startswith('_') else module}.{cls.__name__}"
 
     def _spec(self) -> Spec:
-        return {"kind": type(self).__name__} | {
-            name: spec(value) for name, value in self._arguments().items()
-        }
+        return {"kind": type(self).__name__} | {name: spec(value) for name, value in self._arguments().items()}
 
     def _convert(self, argument: str, convert: Callable[[str, Any], object]) -> None:
         """Replace an argument by its checked form."""

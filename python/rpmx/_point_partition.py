@@ -34,9 +34,7 @@ def point_partition(
 
 def search(draws: Labels, loss: Loss, seed: int, threads: int) -> NDArray[np.int64]:
     one_of("`loss`", loss, "vi", "binder")
-    return _core.point_partition(np.ascontiguousarray(draws), json.dumps(loss), seed, threads).astype(
-        np.int64
-    )
+    return _core.point_partition(np.ascontiguousarray(draws), json.dumps(loss), seed, threads).astype(np.int64)
 
 
 def _renumbered(labels: ArrayLike) -> Labels:
@@ -55,7 +53,5 @@ def _renumbered(labels: ArrayLike) -> Labels:
     if draws.min() < 0 or draws.max() > np.iinfo(np.uint8).max:
         draws = np.array([np.unique(draw, return_inverse=True)[1] for draw in draws])
     if draws.max() >= np.iinfo(np.int16).max:
-        raise DataError(
-            f"A draw has {draws.max() + 1:,} clusters, and the limit is {np.iinfo(np.int16).max:,}."
-        )
+        raise DataError(f"A draw has {draws.max() + 1:,} clusters, and the limit is {np.iinfo(np.int16).max:,}.")
     return draws.astype(np.int16)

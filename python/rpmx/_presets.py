@@ -1,13 +1,21 @@
-"""Named models. Each only chooses parts."""
+"""Named models. Each only chooses parts.
+
+A `response` is a column's name, whose type picks the outcome, or an outcome. A preset fills in what the
+outcome leaves unset, and its `parts` are the other arguments of `Model`.
+"""
 
 from typing import Any
 
-from rpmx import outcomes
+from rpmx import outcomes, partitions, priors, similarities
 from rpmx._fit import Fit
 from rpmx._model import Covariates, Model
+from rpmx._part import column_names, flag
 from rpmx._table import Data
 
 Response = str | outcomes.Outcome
+
+_LEARNED_PROCESS: dict[str, Any] = {"partition": partitions.DirichletProcess(priors.Gamma(1.0, 1.0))}
+_LEARNED_SPREAD: dict[str, Any] = {"continuous": similarities.Normal(variance=priors.InverseGamma())}
 
 
 def fit(data: Data, response: Response, covariates: Covariates = None, **sampling: Any) -> Fit:
@@ -18,16 +26,55 @@ def fit(data: Data, response: Response, covariates: Covariates = None, **samplin
 def ppmx(response: Response, covariates: Covariates = None, **parts: Any) -> Model:
     """The product partition model with covariates (Müller, Quintana and Rosner, 2011).
 
-    A Dirichlet process with fixed concentration, times similarities with fixed hyperparameters, is a
-    model for the partition given the covariates. `parts` takes the other arguments of `Model`.
+    Its Dirichlet process and similarities have fixed hyperparameters, which makes it a model of the
+    partition and the response given the covariates.
     """
     return Model(_outcome(response), covariates, **parts)
 
 
 def dp_mixture(covariates: Covariates = None, **parts: Any) -> Model:
-    """A Dirichlet process mixture of the covariates, with no response. `parts` takes the other arguments of `Model`."""
+    """A Dirichlet process mixture of the covariates, with no response."""
     return Model(None, covariates, **parts)
 
 
-def _outcome(response: Response) -> outcomes.Outcome:
-    return response if isinstance(response, outcomes.Outcome) else outcomes.ByType(response)
+def profile_regression(response: Response, covariates: Covariates = None, **parts: Any) -> Model:
+    """A joint mixture of the covariates and a response with an intercept for each cluster (Molitor et al., 2010)."""
+    return Model(_outcome(response), covariates, **_LEARNED_PROCESS | _LEARNED_SPREAD | parts)
+
+
+def dp_glm(response: Response, covariates: Covariates = None, **parts: Any) -> Model:
+    """A joint mixture of the covariates and a regression on them in each cluster (Hannah, Blei and Powell, 2011)."""
+    return Model(_outcome(response, predictors="all"), covariates, **_LEARNED_SPREAD | parts)
+
+
+def rpms(response: Response, covariates: Covariates = None, *, paper: bool = False, **parts: Any) -> Model:
+    """The random partition model with covariate selection (Barcella, De Iorio and Baio, 2015).
+
+    It is `dp_glm` with spike-and-slab coefficients, one variance for all clusters and a learned
+    concentration. `paper=True` takes the paper's priors and reads every number as given.
+    """
+    defaults: dict[str, Any] = {"predictors": "all", "coefficients": priors.SpikeSlab(), "variance_by": "all"}
+    if flag("`paper`", paper):
+        slab = priors.Normal(0.0, priors.InverseGamma(1.0, 1.0))
+        inclusion = priors.Inclusion(never=0.0, always=0.15 / 1.15, between=priors.Beta(0.15, 1.0))
+        defaults |= {
+            "coefficients": priors.SpikeSlab(inclusion, slab),
+            "intercept_prior": slab,
+            "variance": slab.variance,
+        }
+        parts = {"standardize": False} | parts
+    return dp_glm(_outcome(response, **defaults), covariates, **_LEARNED_PROCESS | parts)
+
+
+def spiked_dp(response: Response, covariates: Covariates = None, *, paper: bool = False, **parts: Any) -> Model:
+    """The spiked Dirichlet process (Kim, Dahl and Vannucci, 2009): `rpms` whose covariates are only predictors.
+
+    For its second partition, pass `outcomes.Normal(…, variance_by=partitions.DirichletProcess())`.
+    """
+    predictors = "all" if covariates is None else column_names("`covariates`", covariates)
+    return rpms(_outcome(response, predictors=predictors), (), paper=paper, **parts)
+
+
+def _outcome(response: Response, **defaults: Any) -> outcomes.Outcome:
+    outcome = response if isinstance(response, outcomes.Outcome) else outcomes.ByType(response)
+    return outcome._with_defaults(**defaults)

@@ -39,9 +39,7 @@ class Settings:
     moves: str = "all"
 
     @classmethod
-    def checked(
-        cls, chains: int, draws: int, warmup: int, thin: int, seed: int | None, threads: int | None
-    ) -> Self:
+    def checked(cls, chains: int, draws: int, warmup: int, thin: int, seed: int | None, threads: int | None) -> Self:
         return cls(
             whole("`chains`", chains, high=10_000),
             whole("`draws`", draws),

@@ -24,6 +24,7 @@ class Schema:
     columns: tuple[Column, ...]
     """In the order that the core reads them: the response's columns come first."""
     responses: int
+    standardized: bool
     left_out: Mapping[str, str]
     """The reason for each covariate that is not used."""
 
@@ -33,6 +34,9 @@ class Schema:
 
     def position(self, name: str) -> int:
         return self._positions[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._positions
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.position(name)]
@@ -51,9 +55,7 @@ class SchemaBuilder:
 
     def __init__(self, table: Table, standardize: bool) -> None:
         if table.rows < 2:
-            raise DataError(
-                f"The table has {'one row' if table.rows else 'no rows'}. A fit needs at least two."
-            )
+            raise DataError(f"The table has {'one row' if table.rows else 'no rows'}. A fit needs at least two.")
         self._table, self._standardize = table, standardize
         self._columns: list[Column] = []
         self._numbers: list[Floats] = []
@@ -67,19 +69,19 @@ class SchemaBuilder:
         self._add(values, reading, scaling)
         self._responses += 1
 
-    def add_covariate(self, name: str, reading: type[Column] | None, named: bool) -> Column | None:
-        """Returns None for a column that is left out. One that the user `named` is never an identifier."""
+    def add_covariate(self, name: str, reading: type[Column] | None, named: bool) -> None:
+        """Adds a column or leaves it out. One that the user `named` is never an identifier."""
         cells = self._table[name]
         if not named and _IDENTIFIER_NAME.fullmatch(name):
             self._left_out[name] = "an identifier"
-            return None
+            return
         values = cells.read(reading.wants if reading else None)
         if reason := _uninformative(values) or (not named and _identifies_rows(values) and "an identifier"):
             self._left_out[name] = reason
-            return None
-        return self._add(values, reading or default_reading(values), "centred")
+            return
+        self._add(values, reading or default_reading(values), "centred")
 
-    def _add(self, values: Values, reading: type[Column], scaling: Scaling) -> Column:
+    def _add(self, values: Values, reading: type[Column], scaling: Scaling) -> None:
         column = reading.learn(values, scaling if self._standardize else "none")
         numbers = values.numbers.copy()
         if column.wild:
@@ -92,14 +94,15 @@ class SchemaBuilder:
             )
         self._columns.append(column)
         self._numbers.append(column.encode(Values(values.name, values.kind, numbers, values.words)))
-        return column
 
     def build(self) -> tuple[Schema, Floats]:
         """The schema, and the training rows as the core reads them."""
         if not self._columns:
             reasons = "".join(f" {name!r} is {reason}." for name, reason in list(self._left_out.items())[:8])
             raise DataError(f"There is no response and no usable covariate to cluster by.{reasons}")
-        return Schema(tuple(self._columns), self._responses, self._left_out), np.column_stack(self._numbers)
+        return Schema(tuple(self._columns), self._responses, self._standardize, self._left_out), np.column_stack(
+            self._numbers
+        )
 
 
 def default_reading(values: Values) -> type[Column]:

@@ -10,6 +10,7 @@ import numpy as np
 from rpmx._clusters import Profile, profiles
 from rpmx._columns import Column
 from rpmx._errors import listing
+from rpmx._part import Part
 
 if TYPE_CHECKING:
     from rpmx._fit import Fit
@@ -18,6 +19,8 @@ _WIDTH = 110
 _COLUMNS_SHOWN = 20
 _CLUSTERS_SHOWN = 8
 _PROFILES_SHOWN = 12
+# When the largest cluster holds more than this share of the rows, nothing distinguishes clusters.
+_ONE_CLUSTER = 0.9
 
 
 class Summary(str):
@@ -28,8 +31,8 @@ class Summary(str):
 
 
 def summarize(fit: "Fit") -> Summary:
-    sections = (_model(fit), _columns(fit), _wrap(fit._verdict.text), _clusters(fit))
-    return Summary("\n\n".join("\n".join(map(_printable, section)) for section in sections))
+    sections = (_model(fit), _columns(fit), _wrap(fit._verdict.text), _clusters(fit), _selection(fit))
+    return Summary("\n\n".join(filter(None, ("\n".join(map(_printable, section)) for section in sections))))
 
 
 def _printable(line: str) -> str:
@@ -38,9 +41,7 @@ def _printable(line: str) -> str:
 
 
 def _wrap(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
-    )
+    return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False)
 
 
 def _aligned(rows: list[list[str]], right: bool = False) -> Iterator[str]:
@@ -59,8 +60,18 @@ def _model(fit: "Fit") -> Iterator[str]:
         f"{len(fit._sample.table):,} rows; {settings.chains} chains of {settings.draws:,} draws after "
         f"{settings.warmup:,} warm-up sweeps; seed {settings.seed}"
     )
-    yield from _wrap(f"outcome: {model.outcome!r}", "  ")
-    yield from _wrap(textwrap.shorten(f"partition: {model.partition!r}", 2 * _WIDTH), "  ")
+    for role in ("outcome", "partition", "selection"):
+        if part := getattr(model, role):
+            yield from _wrap(f"{role}: {_abridged(part)}", "  ")
+
+
+def _abridged(part: Part) -> str:
+    """A part as code, with its long lists cut short."""
+    text = repr(part)
+    for value in part._arguments().values():
+        if isinstance(value, tuple) and len(value) > 4:
+            text = text.replace(repr(value), f"({listing(map(repr, value), most=3)})")
+    return text
 
 
 def _columns(fit: "Fit") -> Iterator[str]:
@@ -71,7 +82,9 @@ def _columns(fit: "Fit") -> Iterator[str]:
             [
                 column.name,
                 column.describe(),
-                "response" if position < schema.responses else repr(similarities[column.name]),
+                "response"
+                if position < schema.responses
+                else str(similarities.get(column.name, "in the outcome only")),
                 f"{column.missing:,} missing" if column.missing else "",
             ]
             for position, column in enumerate(schema.columns[:_COLUMNS_SHOWN])
@@ -99,9 +112,7 @@ def _outliers(column: Column) -> str:
         (column.wild, "is wild, and counts as missing"),
         (far, "is far out, and does not count towards the scale"),
     )
-    return " ".join(
-        f"{column.name!r} in row {listing(map(str, rows))} {note}." for rows, note in notes if rows
-    )
+    return " ".join(f"{column.name!r} in row {listing(map(str, rows))} {note}." for rows, note in notes if rows)
 
 
 def _clusters(fit: "Fit") -> Iterator[str]:
@@ -113,7 +124,8 @@ def _clusters(fit: "Fit") -> Iterator[str]:
         f"(90% interval {lower:.0f} to {upper:.0f})"
     )
     shown = range(min(len(sizes), _CLUSTERS_SHOWN))
-    described = profiles(fit, labels)
+    shaping = fit._traces.means("clustering")
+    described = sorted(profiles(fit, labels), key=lambda profile: -shaping.get(profile.column.name, 2.0))
     rows = [["cluster", *map(str, shown)], ["size", *(f"{sizes[cluster]:,}" for cluster in shown)]]
     rows += [row for profile in described[:_PROFILES_SHOWN] for row in _profile_rows(profile, shown)]
     yield from _aligned(rows, right=True)
@@ -137,5 +149,21 @@ def _profile_rows(profile: Profile, clusters: range) -> Iterator[list[str]]:
 
 def _number(value: float, deviation: float) -> str:
     """With the digits that show a difference of a tenth of the column's standard deviation, or less."""
-    decimals = 1 - int(np.floor(np.log10(deviation)))
-    return f"{value:,.{max(decimals, 0)}f}" if decimals < 7 and abs(value) < 1e12 else f"{value:.4g}"
+    decimals = 1 - int(np.floor(np.log10(deviation / 2)))
+    return f"{value:z,.{max(decimals, 0)}f}" if decimals < 7 and abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _selection(fit: "Fit") -> Iterator[str]:
+    for kind, words in (("clustering", "Shaping the clusters"), ("regression", "Explaining the response")):
+        if not (means := fit._traces.means(kind)):
+            continue
+        chosen = [
+            f"{name} {means[name]:.2f}" for name in sorted(means, key=lambda name: -means[name]) if means[name] > 0.5
+        ]
+        if kind == "clustering" and np.median(fit.posterior("largest")) > _ONE_CLUSTER * fit.labels.shape[-1]:
+            verdict = (
+                "one cluster holds nearly every row, so the data say nothing about which covariates shape clusters"
+            )
+        else:
+            verdict = listing(chosen, most=_PROFILES_SHOWN) or "no covariate has an inclusion above 0.5"
+        yield from _wrap(f"{words}: {verdict}.")

@@ -34,9 +34,7 @@ class Table:
             names, self._columns = frame.columns, list(frame.iter_columns())
         self.names = {str(name): position for position, name in enumerate(names)}
         if len(self.names) < len(names):
-            raise DataError(
-                f"Two columns are named {Counter(map(str, names)).most_common(1)[0][0]!r}. Rename one."
-            )
+            raise DataError(f"Two columns are named {Counter(map(str, names)).most_common(1)[0][0]!r}. Rename one.")
         self.rows = self._count_rows()
 
     def _count_rows(self) -> int:

@@ -1,42 +1,67 @@
 """The numbers that every draw has, under the names that users know."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
+from rpmx._design import INTERCEPT
 from rpmx._sampling import Sample
 from rpmx._schema import Schema
 from rpmx._values import Floats
 
+# What the response's column stands for in the traces of a linear predictor.
+_OF_A_TERM = ("regression", "regression_probability", "slab_mean", "slab_variance")
+# Chains whose mean selection of a covariate differs by more than this have that trace judged too.
+_DISAGREEMENT = 0.25
+
 
 class NamedTraces(Mapping[str, Floats]):
-    """A covariate's quantities are named `quantity[covariate]`.
+    """A column's quantities are named `quantity[column]`. Plain `quantity` stacks them along a third axis.
 
-    The response's variance is in its own units. Hyperparameters stay on the scale that they were given on.
+    The response's variance is in its own units. Everything else is on the scale that the model reads.
     """
 
     def __init__(self, sample: Sample, schema: Schema) -> None:
         self._values = sample.by_draw(sample.traces)
+        self._scale = schema.columns[0].scale
+        self._positions: dict[str, int] = {}
         self._overall: list[str] = []
-        self._places: dict[str, tuple[int, float]] = {}
-        for position, (name, column) in enumerate(sample.names):
-            factor = 1.0
-            if column is not None and column >= schema.responses:
-                name = f"{name}[{schema.columns[column].name}]"
-            else:
-                self._overall.append(name)
-                factor = schema.columns[column].scale if column is not None and name == "variance" else 1.0
-            self._places[name] = (position, factor)
+        self._families: dict[str, dict[str, int]] = defaultdict(dict)
+        for position, (quantity, column) in enumerate(sample.names):
+            if column is None or (column < schema.responses and quantity not in _OF_A_TERM):
+                self._overall.append(quantity)
+                self._positions[quantity] = position
+                continue
+            owner = label = INTERCEPT if column < schema.responses else schema.columns[column].name
+            repeat = 0
+            while label in self._families[quantity]:
+                repeat += 1
+                label = f"{owner}, {repeat}"
+            self._families[quantity][label] = self._positions[f"{quantity}[{label}]"] = position
 
     def __getitem__(self, name: str) -> Floats:
-        position, factor = self._places[name]
-        values: Floats = self._values[..., position] * factor * factor
-        return values
+        if name not in self._positions and self._families.get(name):
+            return self._values[..., list(self._families[name].values())]
+        values: Floats = self._values[..., self._positions[name]]
+        return values * self._scale * self._scale if name == "variance" else values.copy()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._positions)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._positions)
 
-    def overall(self) -> dict[str, Floats]:
-        """The quantities that belong to no one covariate, as the core made them."""
-        return {name: self._values[..., self._places[name][0]] for name in self._overall}
+    def means(self, quantity: str) -> dict[str, float]:
+        """The posterior mean of a quantity for each column that has it."""
+        return {name: float(self._values[..., position].mean()) for name, position in self._families[quantity].items()}
+
+    def to_judge(self) -> dict[str, Floats]:
+        """The quantities of the whole model, and of the covariates whose selection the chains differ on most."""
+        names = list(self._overall)
+        for quantity in ("clustering", "regression"):
+            if family := self._families[quantity]:
+                spreads = np.ptp(self._values.mean(axis=1)[:, list(family.values())], axis=0)
+                if spreads.max() > _DISAGREEMENT:
+                    names.append(f"{quantity}[{list(family)[spreads.argmax()]}]")
+        return {name: self._values[..., self._positions[name]] for name in names}

@@ -79,9 +79,7 @@ class Cells:
     def spelt(self, known: Collection[str]) -> Values:
         """Every cell as a word. One that spells a missing value is missing unless it is `known`."""
         texts, codes = self._distinct_texts()
-        return self._words(
-            [text if text in known or not _is_missing(text) else None for text in texts], codes
-        )
+        return self._words([text if text in known or not _is_missing(text) else None for text in texts], codes)
 
     def _read(self, wanted: str | None) -> Values:
         match self.cells.dtype.kind:
@@ -108,9 +106,7 @@ class Cells:
     def _distinct_texts(self) -> tuple[list[str | None], NDArray[np.intp]]:
         index: dict[object, int] = {}
         try:
-            codes = np.array(
-                [index.setdefault(cell, len(index)) for cell in self.cells.tolist()], dtype=np.intp
-            )
+            codes = np.array([index.setdefault(cell, len(index)) for cell in self.cells.tolist()], dtype=np.intp)
             return [_text(cell) for cell in index], codes
         except TypeError:
             raise DataError(

@@ -42,14 +42,8 @@ class PitmanYor(Partition):
 
     def __post_init__(self) -> None:
         self._check("discount", Range(0.0, 1 - 1e-12, "a number from 0 to below 1"), priors.Beta)
-        if (
-            isinstance(self.discount, float)
-            and self.discount > 0
-            and not isinstance(self.concentration, Part)
-        ):
-            self._check(
-                "concentration", Range(1e-12 - self.discount, 1e50, "a finite number above -`discount`")
-            )
+        if isinstance(self.discount, float) and self.discount > 0 and not isinstance(self.concentration, Part):
+            self._check("concentration", Range(1e-12 - self.discount, 1e50, "a finite number above -`discount`"))
         else:
             priors.check_positive(self, "concentration")
 
@@ -82,9 +76,7 @@ class Cohesion(Partition):
             self._convert("log_cohesion", _finite_numbers)
 
     def _spec_for(self, rows: int) -> Spec:
-        return super()._spec_for(rows) | {
-            "log_cohesion": (self.log_cohesion or [0.0] * (rows + 1))[: rows + 1]
-        }
+        return super()._spec_for(rows) | {"log_cohesion": (self.log_cohesion or [0.0] * (rows + 1))[: rows + 1]}
 
     def _check_rows(self, rows: int) -> None:
         if self.log_cohesion is not None and len(self.log_cohesion) < rows:

@@ -1,7 +1,7 @@
 """Priors. Wherever a part takes a hyperparameter, a number fixes it and a prior learns it."""
 
 from rpmx._errors import ModelError
-from rpmx._part import POSITIVE, REAL, Part, Range
+from rpmx._part import POSITIVE, PROBABILITY, REAL, Part, Range, spec
 
 
 class Prior(Part):
@@ -96,3 +96,72 @@ def _check_not_nested(part: Part, argument: str) -> None:
     prior = getattr(part, argument)
     if isinstance(prior, Prior) and any(isinstance(value, Prior) for value in prior._arguments().values()):
         raise ModelError(f"{part._name()}: the prior on `{argument}` must have numbers as its arguments.")
+
+
+class LogitNormal(Prior):
+    """For a probability whose log odds are normal (Quintana, Müller and Papoila, 2015)."""
+
+    mean: float = 0.0
+    variance: float = 4.0
+
+    def __post_init__(self) -> None:
+        self._check("mean", REAL)
+        self._check("variance", POSITIVE)
+
+
+class Inclusion(Prior):
+    """For the probability that a cluster uses a covariate: 0, 1, or else drawn from `between`.
+
+    Args:
+        never: The prior probability that no cluster uses it.
+        always: The prior probability that every cluster does.
+    """
+
+    never: float = 1 / 3
+    always: float = 1 / 3
+    between: Beta = Beta()
+
+    def __post_init__(self) -> None:
+        self._check("never", PROBABILITY)
+        self._check("always", Range(0.0, 1 - self.never + 1e-12, "a number from 0 to 1 - `never`"))
+        self._check("between", Beta)
+
+
+Probability = float | Beta | LogitNormal | Inclusion
+"""An inclusion probability, fixed or learned for each covariate."""
+
+
+class SpikeSlab(Prior):
+    """A coefficient is drawn from `slab` with probability `inclusion`, and is else exactly zero.
+
+    The inclusion defaults to `default_inclusion` of the number of predictors.
+    """
+
+    inclusion: Probability | None = None
+    slab: Normal = Normal()
+
+    def __post_init__(self) -> None:
+        check_probability(self, "inclusion")
+        self._check("slab", Normal)
+
+    def _resolve(self, predictors: int) -> "SpikeSlab":
+        return self if self.inclusion is not None else SpikeSlab(default_inclusion(predictors), self.slab)
+
+
+def default_inclusion(candidates: int) -> Inclusion:
+    """A third on each part for up to 9 candidates. With more, `never` grows so that 6 are expected to be in use.
+
+    Without that, chance alone would select some of many candidates.
+    """
+    return Inclusion() if candidates <= 9 else Inclusion(never=1 - 6 / candidates, always=3 / candidates)
+
+
+def check_probability(part: Part, argument: str) -> None:
+    part._check(argument, PROBABILITY, Beta, LogitNormal, Inclusion, None)
+
+
+def inclusion_spec(inclusion: Probability | None) -> object:
+    prior = Inclusion(0.0, 0.0, inclusion) if isinstance(inclusion, Beta) else inclusion
+    if isinstance(prior, Inclusion):
+        return {"never": prior.never, "always": prior.always, "a": prior.between.a, "b": prior.between.b}
+    return spec(prior)

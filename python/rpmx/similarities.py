@@ -88,4 +88,4 @@ class Count(Similarity):
             priors.check_positive(self, "rate")
 
     def _resolve(self, column: Column) -> Self:
-        return self if self.rate is not None else dataclasses.replace(self, rate=1 / column.mean)  # type: ignore[type-var]
+        return self if self.rate is not None else dataclasses.replace(self, rate=1 / column.mean)

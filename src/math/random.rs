@@ -55,11 +55,7 @@ pub fn redraw_gamma(rng: &mut Rng, previous: Option<f64>, shape: f64, rate: f64)
 
 /// Draws Dirichlet probabilities afresh if there are none yet, and else reflects them.
 #[inline]
-pub fn redraw_dirichlet(
-    rng: &mut Rng,
-    probabilities: &mut Vec<f64>,
-    shapes: impl Iterator<Item = f64> + Clone,
-) {
+pub fn redraw_dirichlet(rng: &mut Rng, probabilities: &mut Vec<f64>, shapes: impl Iterator<Item = f64> + Clone) {
     let largest = shapes.clone().fold(0.0, f64::max);
     if largest < 0.1 {
         // All the gammas could underflow, so they are drawn in logs.
@@ -76,9 +72,7 @@ pub fn redraw_dirichlet(
         }
     }
     let inverse = probabilities.iter().sum::<f64>().recip();
-    probabilities
-        .iter_mut()
-        .for_each(|probability| *probability = (*probability * inverse).max(HUGE.recip()));
+    probabilities.iter_mut().for_each(|probability| *probability = (*probability * inverse).max(HUGE.recip()));
 }
 
 pub fn inverse_gamma(rng: &mut Rng, shape: f64, scale: f64) -> f64 {

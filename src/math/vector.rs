@@ -71,12 +71,7 @@ pub fn locate(weights: &[Block], target: f64) -> usize {
 
 /// Adds a kernel's value for each block of a column to `scores`, except where the column is missing.
 #[inline(always)]
-pub fn add_observed<S: Simd>(
-    simd: S,
-    values: &[Block],
-    scores: &mut [Block],
-    kernel: impl Fn(Vector<S>) -> Vector<S>,
-) {
+pub fn add_observed<S: Simd>(simd: S, values: &[Block], scores: &mut [Block], kernel: impl Fn(Vector<S>) -> Vector<S>) {
     for (value, score) in values.iter().zip(scores) {
         let (value, before) = (value.load(simd), score.load(simd));
         score.store(value.is_nan().select(before, before + kernel(value)));
@@ -196,6 +191,27 @@ pub fn exp_relative(weights: &mut [Block]) -> (f64, f64) {
     })
 }
 
+pub fn ln_sum_exp(weights: &mut [Block]) -> f64 {
+    let (log_scale, sum) = exp_relative(weights);
+    log_scale + sum.ln()
+}
+
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>();
+    if a.is_empty() {
+        return rest;
+    }
+    rest + dispatch!(Level::new(), simd => {
+        let mut sum = Vector::splat(simd, 0.0);
+        for (a, b) in a.iter().zip(b) {
+            sum = Vector::load_array_ref(simd, a).mul_add(Vector::load_array_ref(simd, b), sum);
+        }
+        sum.reduce_sum()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -214,8 +230,7 @@ mod tests {
                 let value = dispatch!(level, simd => ln(Vector::splat(simd, x.exp()))[0]);
                 assert!((value - x).abs() < 1e-12, "ln(exp({x})) = {value}");
                 let x = (x / 20.0).exp();
-                let (value, exact) =
-                    (dispatch!(level, simd => ln_gamma(Vector::splat(simd, x))[0]), libm::lgamma(x));
+                let (value, exact) = (dispatch!(level, simd => ln_gamma(Vector::splat(simd, x))[0]), libm::lgamma(x));
                 assert!((value - exact).abs() < 1e-11 * exact.abs().max(1.0), "ln_gamma({x}) = {value}");
             }
         }

@@ -11,7 +11,11 @@ impl Outcome for Columns<Normal> {
     }
 
     fn summarize(&self, mixture: &Mixture, coverage: f64) -> Vec<f64> {
-        NormalMixture::new(mixture.components().map(|(weight, law)| (weight, law[0], law[1])))
-            .report(coverage)
+        summarize(mixture, coverage)
     }
+}
+
+/// The mean and interval of a mixture whose parameters are means and variances.
+pub fn summarize(mixture: &Mixture, coverage: f64) -> Vec<f64> {
+    NormalMixture::new(mixture.components().map(|(weight, law)| (weight, law[0], law[1]))).report(coverage)
 }

@@ -37,8 +37,7 @@ impl Components {
     fn log_v(self, concentration: f64, rows: usize, clusters: usize) -> f64 {
         let given = |components: usize| {
             let Some(unused) = components.checked_sub(clusters) else { return f64::NEG_INFINITY };
-            ln_rising(unused as f64 + 1.0, clusters as f64)
-                - ln_rising(components as f64 * concentration, rows as f64)
+            ln_rising(unused as f64 + 1.0, clusters as f64) - ln_rising(components as f64 * concentration, rows as f64)
         };
         match self {
             Self::Fixed(components) => given(components),
@@ -77,13 +76,10 @@ impl Exchangeable {
                 k * alpha.ln() - ln_rising(*alpha, n)
             }
             Self::PitmanYor { concentration, discount } => {
-                let opened: f64 =
-                    (1..clusters).map(|i| (concentration.value + i as f64 * discount.value).ln()).sum();
+                let opened: f64 = (1..clusters).map(|i| (concentration.value + i as f64 * discount.value).ln()).sum();
                 opened - ln_rising(concentration.value + 1.0, n - 1.0)
             }
-            Self::FiniteMixture { components, concentration } => {
-                components.log_v(concentration.value, rows, clusters)
-            }
+            Self::FiniteMixture { components, concentration } => components.log_v(concentration.value, rows, clusters),
             Self::Cohesion { .. } => 0.0,
         }
     }
@@ -94,9 +90,7 @@ impl Exchangeable {
             Self::DirichletProcess { .. } => ln_gamma(m),
             Self::PitmanYor { discount, .. } => ln_rising(1.0 - discount.value, m - 1.0),
             Self::FiniteMixture { concentration, .. } => ln_rising(concentration.value, m),
-            Self::Cohesion { log_cohesion } => {
-                log_cohesion.get(size - 1).copied().unwrap_or(f64::NEG_INFINITY)
-            }
+            Self::Cohesion { log_cohesion } => log_cohesion.get(size - 1).copied().unwrap_or(f64::NEG_INFINITY),
         }
     }
 

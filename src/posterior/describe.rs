@@ -25,16 +25,12 @@ impl Posterior<'_> {
         state.restore(self.draws[self.draws.len() - 1])?;
         state.assign(labels, &mut rng)?;
         let mut result = Descriptions::default();
-        state
-            .factors
-            .each(|factor| factor.describe(0, &mut rng, &mut |column, _| result.columns.push(column)));
+        state.describe(0, &mut rng, &mut |column, _| result.columns.push(column));
         for sweep in 0..WARMUP + draws {
             job.check()?;
             state.update(&mut rng);
             for slot in (0..state.partition.clusters()).filter(|_| sweep >= WARMUP) {
-                state.factors.each(|factor| {
-                    factor.describe(slot, &mut rng, &mut |_, value| result.values.push(value))
-                });
+                state.describe(slot, &mut rng, &mut |_, value| result.values.push(value));
             }
         }
         Ok(result)

@@ -26,16 +26,13 @@ impl Mixture {
     }
 
     fn spans(&self) -> impl Iterator<Item = (Range<usize>, f64)> {
-        self.draws
-            .iter()
-            .scan(0, |start, &(end, log_scale)| Some((std::mem::replace(start, end)..end, log_scale)))
+        self.draws.iter().scan(0, |start, &(end, log_scale)| Some((std::mem::replace(start, end)..end, log_scale)))
     }
 
     /// Joins runs of draws into a mixture whose weights sum to one. Normalising over all draws at once,
     /// and not within each, is what conditions on the new row's covariates.
     pub(super) fn gather<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let largest =
-            parts.clone().flat_map(Self::spans).map(|(_, log_scale)| log_scale).fold(f64::MIN, f64::max);
+        let largest = parts.clone().flat_map(Self::spans).map(|(_, log_scale)| log_scale).fold(f64::MIN, f64::max);
         let mut whole = Self::default();
         for part in parts {
             whole.parameters.extend_from_slice(&part.parameters);

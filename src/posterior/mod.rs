@@ -2,11 +2,13 @@
 
 mod describe;
 mod mixture;
+mod new_rows;
 mod normal_mixture;
 mod point_partition;
 mod predict;
 
 pub use mixture::Mixture;
+use new_rows::Visit;
 pub use normal_mixture::NormalMixture;
 pub use point_partition::{Loss, point_partition};
 
@@ -26,8 +28,7 @@ pub struct Posterior<'a> {
 
 impl<'a> Posterior<'a> {
     pub fn new(model: &'a Model, table: &'a Table, draws: &'a Draws, seed: u64) -> Result<Self> {
-        let draws =
-            draws.split().ok_or_else(|| Error::Invalid("the draws are empty or incomplete".into()))?;
+        let draws = draws.split().ok_or_else(|| Error::Invalid("the draws are empty or incomplete".into()))?;
         // The chains used the seed's own streams.
         Ok(Self { model, table, draws, seed: !seed })
     }

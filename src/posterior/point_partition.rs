@@ -74,8 +74,7 @@ impl Search<'_> {
         let (growth, overlaps) = (&self.sample.growth, &self.overlaps[cluster]);
         let term = |&cell: &u32| growth[overlaps[cell as usize] as usize - own];
         let (quads, rest) = self.sample.cells(row).as_chunks::<4>();
-        let sums =
-            quads.iter().fold([0.0; 4], |sums, quad| std::array::from_fn(|i| sums[i] + term(&quad[i])));
+        let sums = quads.iter().fold([0.0; 4], |sums, quad| std::array::from_fn(|i| sums[i] + term(&quad[i])));
         let shared = sums.iter().sum::<f64>() + rest.iter().map(term).sum::<f64>();
         growth[self.sizes[cluster] - own] - 2.0 * shared / self.sample.draws as f64
     }
@@ -110,8 +109,7 @@ impl Search<'_> {
     /// The cheapest cluster for a row, apart from `own`, and its cost.
     fn best(&mut self, row: usize, own: Option<usize>) -> (usize, f64) {
         let alone = (self.empty_cluster(), -self.sample.growth[0]);
-        let occupied =
-            (0..self.sizes.len()).filter(|&cluster| self.sizes[cluster] > 0 && Some(cluster) != own);
+        let occupied = (0..self.sizes.len()).filter(|&cluster| self.sizes[cluster] > 0 && Some(cluster) != own);
         let costs = occupied.map(|cluster| (cluster, self.cost(row, cluster, 0)));
         costs.fold(alone, |best, other| if other.1 < best.1 { other } else { best })
     }
@@ -169,8 +167,7 @@ fn search<'a>(
     rng: &mut Rng,
     job: &Job,
 ) -> Result<Search<'a>> {
-    let mut search =
-        Search { sample, labels: vec![0; rows], sizes: Vec::new(), overlaps: Vec::new(), loss: 0.0 };
+    let mut search = Search { sample, labels: vec![0; rows], sizes: Vec::new(), overlaps: Vec::new(), loss: 0.0 };
     let mut order: Vec<usize> = (0..rows).collect();
     order.shuffle(rng);
     if let Some(start) = start {
@@ -197,13 +194,7 @@ fn search<'a>(
 }
 
 /// `labels` holds a label for each row of each draw. The estimate's clusters are numbered from the largest.
-pub fn point_partition(
-    labels: &[Label],
-    rows: usize,
-    loss: Loss,
-    seed: u64,
-    job: &Job,
-) -> Result<Vec<Label>> {
+pub fn point_partition(labels: &[Label], rows: usize, loss: Loss, seed: u64, job: &Job) -> Result<Vec<Label>> {
     ensure(!labels.is_empty() && labels.len().is_multiple_of(rows), "every draw must label every row")?;
     ensure(labels.iter().all(|&label| label >= 0), "a label is negative")?;
     let sample = Sample::new(labels, rows, loss);
@@ -221,9 +212,7 @@ pub fn point_partition(
     let searches: Vec<_> = searches.collect::<Result<_>>()?;
     let (_, estimate, sizes) = searches.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let mut ranking: Vec<usize> = (0..sizes.len()).collect();
-    ranking.sort_by_cached_key(|&cluster| {
-        (rows - sizes[cluster], estimate.iter().position(|&label| label == cluster))
-    });
+    ranking.sort_by_cached_key(|&cluster| (rows - sizes[cluster], estimate.iter().position(|&label| label == cluster)));
     let mut numbers = vec![0; sizes.len()];
     ranking.iter().enumerate().for_each(|(number, &cluster)| numbers[cluster] = number as Label);
     Ok(estimate.into_iter().map(|cluster| numbers[cluster]).collect())

@@ -1,131 +1,73 @@
-//! Prediction for new rows.
-//!
-//! In draw `t`, a new row has weight `w_tj` in cluster `j` and in one new cluster: the ratio of the prior
-//! masses with and without it, times its similarities. Its predictive distribution is the mixture over
-//! all draws and clusters with those weights.
+//! What a fit says about new rows.
 
-use rayon::prelude::*;
-
-use super::{Mixture, Posterior};
-use crate::error::{Error, Result, ensure};
-use crate::math::vector::{self, Block, LANES, blocks_for, lane, lane_mut};
-use crate::outcome::Outcome;
+use super::{Posterior, Visit};
+use crate::error::Result;
+use crate::math::random;
+use crate::math::vector::{self, lane, lane_mut};
 use crate::runtime::Job;
-use crate::state::State;
-use crate::table::Table;
-
-/// Draws are restored in this many runs, side by side.
-const RUNS: usize = 16;
-
-/// New rows are taken in batches whose mixtures have about this many components in all.
-const BATCH_COMPONENTS: usize = 1 << 24;
+use crate::table::{Rows, Table};
 
 /// Clusters with less than this share of a draw's largest weight change no mean or quantile.
 const NEGLIGIBLE: f64 = 1e-10;
 
-/// A new row in one draw.
-struct Visit<'a> {
-    outcome: &'a mut dyn Outcome,
-    row: &'a [f64],
-    slots: usize,
-    log_weights: &'a mut [Block],
-    mixture: &'a mut Mixture,
-}
-
-/// The log of `prior(partition with a new row in the slot) / prior(partition)`.
-fn prior_weights(state: &State) -> Vec<Block> {
-    let (rows, clusters, prior) = (state.partition.rows(), state.partition.clusters(), &state.prior.form);
-    let growth = prior.log_v(rows + 1, clusters) - prior.log_v(rows, clusters);
-    let mut weights = vec![Block([f64::NEG_INFINITY; LANES]); blocks_for(clusters + 1)];
-    for (slot, size) in state.partition.sizes().enumerate() {
-        *lane_mut(&mut weights, slot) = growth + prior.log_join(size);
-    }
-    *lane_mut(&mut weights, clusters) = growth + prior.log_open(rows + 1, clusters);
-    weights
-}
-
-fn ln_sum_exp(weights: &mut [Block]) -> f64 {
-    let (log_scale, sum) = vector::exp_relative(weights);
-    log_scale + sum.ln()
-}
-
 impl Posterior<'_> {
     /// For each new row, the outcome's summary of its predictive distribution.
     pub fn predict(&self, new: &Table, coverage: f64, job: &Job) -> Result<Vec<Vec<f64>>> {
-        let collect = |visit: Visit| {
-            let (log_scale, _) = vector::exp_relative(visit.log_weights);
+        let collect = |visit: &mut Visit| {
+            let (log_scale, _) = vector::exp_relative(&mut visit.weights);
             for slot in 0..visit.slots {
-                let weight = lane(visit.log_weights, slot);
+                let weight = lane(&visit.weights, slot);
                 if weight > NEGLIGIBLE {
-                    visit.outcome.predictive(slot, visit.row, visit.mixture.push(weight));
+                    visit.complete(slot);
+                    if let Some(outcome) = &mut visit.factors.outcome {
+                        outcome.predictive(slot, &visit.row, visit.mixture.push(weight));
+                    }
                 }
             }
-            visit.mixture.end_draw(log_scale);
+            log_scale
         };
-        let outcome = self.model.factors(self.table)?.outcome.ok_or_else(no_outcome)?;
-        self.for_new_rows(new, job, collect, |mixture| outcome.summarize(mixture, coverage))
+        self.for_new_rows(new, job, collect, |outcome, mixture| outcome.summarize(mixture, coverage))
     }
 
     /// For each new row, the log density of its response given its covariates.
     pub fn log_predictive(&self, new: &Table, job: &Job) -> Result<Vec<f64>> {
-        let collect = |visit: Visit| {
-            let mut joint = visit.log_weights.to_vec();
-            visit.outcome.score(visit.row, None, 0, &mut joint);
-            let marginal = ln_sum_exp(visit.log_weights);
-            visit.mixture.push(1.0).push(ln_sum_exp(&mut joint) - marginal);
-            visit.mixture.end_draw(marginal);
+        let collect = |visit: &mut Visit| {
+            let mut joint = visit.weights.clone();
+            if visit.lacking.is_empty() {
+                visit.factors.outcome.iter_mut().for_each(|outcome| outcome.score(&visit.row, None, 0, &mut joint));
+            } else {
+                for slot in 0..visit.slots {
+                    visit.complete(slot);
+                    *lane_mut(&mut joint, slot) += visit.factors.log_outcome(slot, &visit.row);
+                }
+            }
+            let marginal = vector::ln_sum_exp(&mut visit.weights);
+            visit.mixture.push(1.0).push(vector::ln_sum_exp(&mut joint) - marginal);
+            marginal
         };
-        self.for_new_rows(new, job, collect, |mixture| {
-            let mut terms: Vec<f64> =
-                mixture.components().map(|(weight, log)| weight.ln() + log[0]).collect();
-            crate::math::random::normalize(&mut terms)
+        self.for_new_rows(new, job, collect, |_, mixture| {
+            let mut terms: Vec<f64> = mixture.components().map(|(weight, log)| weight.ln() + log[0]).collect();
+            random::normalize(&mut terms)
         })
     }
 
-    /// Lets `collect` turn each new row in each draw into components, and reduces each row's mixture.
-    fn for_new_rows<T: Send>(
-        &self,
-        new: &Table,
-        job: &Job,
-        collect: impl Fn(Visit) + Sync,
-        reduce: impl Fn(&Mixture) -> T + Sync,
-    ) -> Result<Vec<T>> {
-        ensure(new.width() == self.table.width(), "the new rows must have the fitted table's columns")?;
-        self.model.factors(new)?;
-        let clusters = self.draws[0].labels.iter().max().map_or(0, |&label| label as usize) + 2;
-        let batch = (BATCH_COMPONENTS / (self.draws.len() * clusters)).max(1);
-        let mut results = Vec::with_capacity(new.rows());
-        for start in (0..new.rows()).step_by(batch) {
-            let rows = start..new.rows().min(start + batch);
-            let runs = self.draws.par_chunks(self.draws.len().div_ceil(RUNS)).map(|draws| {
-                let mut state = State::new(self.model, self.table)?;
-                let mut mixtures: Vec<Mixture> = rows.clone().map(|_| Mixture::default()).collect();
-                for &draw in draws {
-                    job.check()?;
-                    state.restore(draw)?;
-                    let (prior, slots) = (prior_weights(&state), state.partition.clusters() + 1);
-                    let log_weights = &mut prior.clone();
-                    let outcome = state.factors.outcome.as_deref_mut().ok_or_else(no_outcome)?;
-                    for (row, mixture) in rows.clone().map(|row| new.row(row)).zip(&mut mixtures) {
-                        log_weights.copy_from_slice(&prior);
-                        for similarity in &mut state.factors.similarities {
-                            similarity.score(row, None, 0, log_weights);
-                        }
-                        collect(Visit { outcome, row, slots, log_weights, mixture });
-                    }
-                }
-                Ok(mixtures)
-            });
-            let runs: Vec<Vec<Mixture>> = runs.collect::<Result<_>>()?;
-            let reduced = (0..rows.len())
-                .into_par_iter()
-                .map(|row| job.check().map(|()| reduce(&Mixture::gather(runs.iter().map(|run| &run[row])))));
-            results.extend(reduced.collect::<Result<Vec<T>>>()?);
-        }
-        Ok(results)
+    /// For each new row and each draw, the draw's weight and then the outcome's description of the
+    /// cluster that the row joins in it.
+    pub fn describe_at(&self, new: &Table, job: &Job) -> Result<Vec<Vec<f64>>> {
+        let collect = |visit: &mut Visit| {
+            let (log_scale, total) = vector::exp_relative(&mut visit.weights);
+            let slot = vector::locate(&visit.weights, random::uniform(&mut visit.rng) * total).min(visit.slots - 1);
+            let values = visit.mixture.push(total);
+            if let Some(outcome) = &mut visit.factors.outcome {
+                outcome.describe(slot, Rows::NONE, &mut visit.rng, &mut |_, value| values.push(value));
+            }
+            log_scale
+        };
+        self.for_new_rows(new, job, collect, |_, mixture| {
+            mixture
+                .components()
+                .flat_map(|(weight, values)| [weight].into_iter().chain(values.iter().copied()))
+                .collect()
+        })
     }
-}
-
-fn no_outcome() -> Error {
-    Error::Invalid("a model without an outcome has nothing to predict".into())
 }

@@ -89,11 +89,9 @@ mod _core {
         threads: usize,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<(Vec<DrawArrays<'py>>, Option<Py<PyBaseException>>)> {
-        let (py, model, table, settings) =
-            (values.py(), Model::from_json(model)?, table(&values)?, parse(settings)?);
-        let (chains, interruption) = supervise(py, threads, progress.as_ref(), |job| {
-            crate::sampler::sample(&model, &table, &settings, job)
-        });
+        let (py, model, table, settings) = (values.py(), Model::from_json(model)?, table(&values)?, parse(settings)?);
+        let (chains, interruption) =
+            supervise(py, threads, progress.as_ref(), |job| crate::sampler::sample(&model, &table, &settings, job));
         let arrays = chains?.into_iter().map(|draws| {
             (
                 draws.labels.into_owned().into_pyarray(py),
@@ -107,25 +105,21 @@ mod _core {
     }
 
     #[pyfunction]
-    fn predict<'py>(
-        sample: Sample<'py>,
-        new: PyReadonlyArray2<'py, f64>,
-        coverage: f64,
-    ) -> PyResult<Array<'py, f64>> {
+    fn predict<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>, coverage: f64) -> PyResult<Array<'py, f64>> {
         let rows = table(&new)?;
-        Ok(sample
-            .ask(|posterior, job| posterior.predict(&rows, coverage, job))?
-            .concat()
-            .into_pyarray(new.py()))
+        Ok(sample.ask(|posterior, job| posterior.predict(&rows, coverage, job))?.concat().into_pyarray(new.py()))
     }
 
     #[pyfunction]
-    fn log_predictive<'py>(
-        sample: Sample<'py>,
-        new: PyReadonlyArray2<'py, f64>,
-    ) -> PyResult<Array<'py, f64>> {
+    fn log_predictive<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py, f64>> {
         let rows = table(&new)?;
         Ok(sample.ask(|posterior, job| posterior.log_predictive(&rows, job))?.into_pyarray(new.py()))
+    }
+
+    #[pyfunction]
+    fn describe_at<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py, f64>> {
+        let rows = table(&new)?;
+        Ok(sample.ask(|posterior, job| posterior.describe_at(&rows, job))?.concat().into_pyarray(new.py()))
     }
 
     #[pyfunction]
@@ -147,8 +141,7 @@ mod _core {
         threads: usize,
     ) -> PyResult<Array<'py, Label>> {
         let (draws, rows, loss) = (labels.as_slice()?, labels.shape()[1], parse(loss)?);
-        let estimate =
-            run(labels.py(), threads, |job| posterior::point_partition(draws, rows, loss, seed, job))?;
+        let estimate = run(labels.py(), threads, |job| posterior::point_partition(draws, rows, loss, seed, job))?;
         Ok(estimate.into_pyarray(labels.py()))
     }
 }

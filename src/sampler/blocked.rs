@@ -38,20 +38,13 @@ impl Blocked {
         self.scores.resize(clusters, Strip::default());
         self.sums.resize(clusters, Block::default());
         for pass in 0..passes {
-            random::redraw_dirichlet(
-                rng,
-                &mut self.weights,
-                state.partition.sizes().map(|size| size as f64 + offset),
-            );
+            random::redraw_dirichlet(rng, &mut self.weights, state.partition.sizes().map(|size| size as f64 + offset));
             let log_weights: Vec<f64> = self.weights.iter().map(|weight| weight.ln()).collect();
             state.factors.each(|factor| factor.condition(clusters, pass > 0, rng));
             for start in (0..rows).step_by(TILE_ROWS) {
                 job.check()?;
                 self.tile.fill(&state.table, start..rows.min(start + TILE_ROWS));
-                self.scores
-                    .iter_mut()
-                    .zip(&log_weights)
-                    .for_each(|(strip, &log)| strip.fill(Block([log; LANES])));
+                self.scores.iter_mut().zip(&log_weights).for_each(|(strip, &log)| strip.fill(Block([log; LANES])));
                 state.factors.each(|factor| factor.score_tile(&self.tile, &mut self.scores));
                 dispatch!(Level::new(), simd => self.allocate(simd, state, start, rng));
             }
@@ -68,8 +61,7 @@ impl Blocked {
             let (first, lanes) = (start + block * LANES, LANES.min(count - block * LANES));
             let (mut own, mut uniform) = (Block::default(), Block::default());
             for lane in 0..lanes {
-                (own.0[lane], uniform.0[lane]) =
-                    (state.partition.label(first + lane) as f64, random::uniform(rng));
+                (own.0[lane], uniform.0[lane]) = (state.partition.label(first + lane) as f64, random::uniform(rng));
             }
             let mut largest = Vector::splat(simd, f64::MIN);
             for strip in &self.scores {
@@ -78,8 +70,7 @@ impl Blocked {
             let (own, mut staying, mut others) = (own.load(simd), zero, zero);
             let mut slot = zero;
             for (strip, sum) in self.scores.iter().zip(&mut self.sums) {
-                let (weight, is_own) =
-                    (eager::rough_exp(strip[block].load(simd) - largest), own.simd_eq(slot));
+                let (weight, is_own) = (eager::rough_exp(strip[block].load(simd) - largest), own.simd_eq(slot));
                 staying = is_own.select(weight, staying);
                 others = is_own.select(others, others + weight);
                 sum.store(others);
@@ -95,8 +86,7 @@ impl Blocked {
                 let lane = proposed.trailing_zeros() as usize;
                 proposed &= proposed - 1;
                 let (row, from, to) = (first + lane, state.partition.label(first + lane), index(slot[lane]));
-                let weight =
-                    self.sums[to].0[lane] - to.checked_sub(1).map_or(0.0, |before| self.sums[before].0[lane]);
+                let weight = self.sums[to].0[lane] - to.checked_sub(1).map_or(0.0, |before| self.sums[before].0[lane]);
                 let log_ratio = self.scores[to][block].0[lane] - self.scores[from][block].0[lane];
                 if eager::accepts([staying[lane], others[lane], weight], log_ratio, rng)
                     && state.partition.size(from) > 1

@@ -29,14 +29,7 @@ pub struct Chain {
 
 impl Chain {
     /// Starts chain number `index`: random rows found some clusters, and the others join them in turn.
-    pub fn start(
-        model: &Model,
-        table: &Table,
-        moves: Moves,
-        seed: u64,
-        index: usize,
-        job: &Job,
-    ) -> Result<Self> {
+    pub fn start(model: &Model, table: &Table, moves: Moves, seed: u64, index: usize, job: &Job) -> Result<Self> {
         let (mut state, mut rng) = (State::new(model, table)?, random::stream(seed, index as u64));
         let mut rows: Vec<u32> = (0..table.rows() as u32).collect();
         rows.shuffle(&mut rng);
@@ -81,10 +74,7 @@ impl Chain {
             state.reload();
         }
         state.update(rng);
-        ensure(
-            state.partition.clusters() < MAX_CLUSTERS,
-            "the model favours more clusters than can be stored",
-        )?;
+        ensure(state.partition.clusters() < MAX_CLUSTERS, "the model favours more clusters than can be stored")?;
         Ok(moved)
     }
 }

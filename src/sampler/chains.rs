@@ -59,8 +59,7 @@ impl Run {
                 chain.sweep(job)?;
             }
             self.sweeps += 1;
-            if self.sweeps > settings.warmup && (self.sweeps - settings.warmup).is_multiple_of(settings.thin)
-            {
+            if self.sweeps > settings.warmup && (self.sweeps - settings.warmup).is_multiple_of(settings.thin) {
                 chain.state.record(&mut self.draws);
             }
         }

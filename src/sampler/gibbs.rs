@@ -70,8 +70,7 @@ impl Gibbs {
         self.score(simd, state, row, Some(own));
         let (largest, mut staying, mut others) = (vector::largest(simd, &self.scores), zero, zero);
         for (block, (score, weight)) in self.scores.iter().zip(&mut self.weights).enumerate() {
-            let (rough, is_own) =
-                (eager::rough_exp(score.load(simd) - largest), slot_mask(simd, block, Some(own)));
+            let (rough, is_own) = (eager::rough_exp(score.load(simd) - largest), slot_mask(simd, block, Some(own)));
             staying = is_own.select(rough, staying);
             weight.store(is_own.select(zero, rough));
             others += weight.load(simd);
@@ -125,11 +124,7 @@ impl Gibbs {
             let (_, total) = vector::exp_relative(&mut self.scores);
             let slot = vector::locate(&self.scores, random::uniform(rng) * total);
             state.seat(row as usize, slot, rng);
-            if state.partition.size(slot) == 1 {
-                self.write_seats(state)
-            } else {
-                self.write_seat(state, slot)
-            }
+            if state.partition.size(slot) == 1 { self.write_seats(state) } else { self.write_seat(state, slot) }
         }
         Ok(())
     }

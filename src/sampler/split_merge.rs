@@ -71,13 +71,7 @@ impl SplitMerge {
     }
 
     /// Gives up as soon as the log acceptance ratio is sure to be below `threshold`.
-    pub fn propose(
-        &mut self,
-        state: &mut State,
-        threshold: f64,
-        rng: &mut Rng,
-        job: &Job,
-    ) -> Result<Option<Proposal>> {
+    pub fn propose(&mut self, state: &mut State, threshold: f64, rng: &mut Rng, job: &Job) -> Result<Option<Proposal>> {
         let partition = &state.partition;
         let anchor = if random::uniform(rng) < BY_ROW {
             rng.random_range(0..partition.rows()) as u32
@@ -96,25 +90,16 @@ impl SplitMerge {
     fn weigh_partners(&mut self, state: &mut State, anchor: u32, half: Option<usize>) -> f64 {
         let (own, scratch) = (state.partition.label(anchor as usize), state.scratch());
         self.affinities.clear();
-        self.affinities
-            .resize(scratch / LANES + usize::from(half.is_some()), Block([f64::NEG_INFINITY; LANES]));
+        self.affinities.resize(scratch / LANES + usize::from(half.is_some()), Block([f64::NEG_INFINITY; LANES]));
         let others = state.partition.sizes().enumerate().filter(|&(slot, _)| slot != own);
         for (slot, size) in others.chain(half.map(|size| (scratch + 1, size))) {
             *lane_mut(&mut self.affinities, slot) = state.prior.log_join(size);
         }
-        state
-            .factors
-            .each(|factor| factor.score(state.table.row(anchor as usize), None, 0, &mut self.affinities));
+        state.factors.each(|factor| factor.score(state.table.row(anchor as usize), None, 0, &mut self.affinities));
         vector::exp_relative(&mut self.affinities).1
     }
 
-    fn propose_split(
-        &mut self,
-        state: &mut State,
-        anchor: u32,
-        rng: &mut Rng,
-        job: &Job,
-    ) -> Result<Option<Proposal>> {
+    fn propose_split(&mut self, state: &mut State, anchor: u32, rng: &mut Rng, job: &Job) -> Result<Option<Proposal>> {
         let (slot, clusters, scratch) =
             (state.partition.label(anchor as usize), state.partition.clusters(), state.scratch());
         if state.partition.size(slot) == 1 || state.prior.log_open(clusters) == f64::NEG_INFINITY {
@@ -156,8 +141,7 @@ impl SplitMerge {
         let partner = vector::locate(&self.affinities, random::uniform(rng) * total);
         let slots = [state.partition.label(anchor as usize), partner];
         let sizes = slots.map(|slot| state.partition.size(slot));
-        let log_picking =
-            log_picking(state.partition.rows(), clusters, sizes, lane(&self.affinities, partner) / total);
+        let log_picking = log_picking(state.partition.rows(), clusters, sizes, lane(&self.affinities, partner) / total);
         self.rows.clear();
         slots.iter().for_each(|&slot| self.rows.extend_from_slice(state.partition.members(slot)));
         state.factors.each(|factor| factor.pool(slots[0], slots[1], merged));
@@ -203,7 +187,8 @@ impl SplitMerge {
             let mut inverse = 1.0;
             for &row in &self.rows[next..end] {
                 job.check()?;
-                let (mut scores, values) = ([Block::default()], state.table.row(row as usize));
+                let (mut scores, values) = ([Block([f64::NEG_INFINITY; LANES])], state.table.row(row as usize));
+                scores[0].0[..2].fill(0.0);
                 state.factors.each(|factor| factor.score(values, None, scratch / LANES, &mut scores));
                 let log_odds = prior + scores[0].0[1] - scores[0].0[0];
                 let (likelier, against) = (usize::from(log_odds > 0.0), (-log_odds.abs()).exp());

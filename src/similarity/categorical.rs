@@ -83,8 +83,8 @@ pub fn level(value: f64) -> Option<usize> {
 }
 
 pub fn check_levels(table: &Table, column: usize, levels: usize) -> Result<()> {
-    let valid = |value: f64| value.fract() == 0.0 && (0.0..levels as f64).contains(&value);
-    ensure(levels > 0 && table.observed(column).all(valid), "a category is not one of its column's levels")
+    ensure(levels > 0, "a categorical column has no levels")?;
+    table.check(column, |value| value.fract() == 0.0 && (0.0..levels as f64).contains(&value))
 }
 
 /// `x ~ Categorical(ξ)` and `ξ ~ Dirichlet(concentration, …, concentration)`.
@@ -143,15 +143,13 @@ impl Family for Categorical {
     }
 
     fn log_marginal(&self, cluster: &[f64]) -> f64 {
-        let levels: f64 =
-            cluster[..self.levels].iter().map(|&count| ln_rising(self.concentration.value, count)).sum();
+        let levels: f64 = cluster[..self.levels].iter().map(|&count| ln_rising(self.concentration.value, count)).sum();
         levels - ln_rising(self.total_concentration(), cluster[self.levels])
     }
 
     #[inline(always)]
     fn write_terms(&self, cluster: &[f64], changed: Option<&[f64]>, terms: &mut TermWriter) {
-        let stale =
-            changed.and_then(|row| level(row[self.column])).map_or(0..self.levels, |level| level..level + 1);
+        let stale = changed.and_then(|row| level(row[self.column])).map_or(0..self.levels, |level| level..level + 1);
         for level in stale {
             write_log(terms, level, cluster[level], self.concentration.value, &self.level_logs);
         }
@@ -165,12 +163,7 @@ impl Family for Categorical {
         }
     }
 
-    fn draw_law(
-        &self,
-        cluster: &mut [f64],
-        previous: Option<CategoricalLaw>,
-        rng: &mut Rng,
-    ) -> CategoricalLaw {
+    fn draw_law(&self, cluster: &mut [f64], previous: Option<CategoricalLaw>, rng: &mut Rng) -> CategoricalLaw {
         let (mut probabilities, logs) = previous.map(|law| (law.probabilities, law.logs)).unwrap_or_default();
         let shapes = cluster[..self.levels].iter().map(|count| self.concentration.value + count);
         random::redraw_dirichlet(rng, &mut probabilities, shapes);

@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::{Family, Law, LogSum, Pair, TermWriter, Terms};
 use crate::draws::Tape;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::factor::{Factor, Kept};
 use crate::math::random::Rng;
 use crate::math::vector::{Block, LANES, blocks_for, slot_mask};
@@ -69,7 +69,6 @@ impl<F: Family> Columns<F> {
     pub fn new(families: impl IntoIterator<Item = F>, table: &Table) -> Result<Self> {
         let mut slots = Slots::default();
         let columns = families.into_iter().map(|mut family| {
-            ensure(family.column() < table.width(), "a part names a column that the table lacks")?;
             family.check(table)?;
             family.prepare(table.rows() + 1);
             let (layout, start, terms) = (family.layout(), slots.slot_width, slots.block_width);
@@ -98,14 +97,7 @@ impl<F: Family> Columns<F> {
     }
 
     #[inline(always)]
-    fn score_with<S: Simd>(
-        &self,
-        simd: S,
-        row: &[f64],
-        own: Option<usize>,
-        first: usize,
-        scores: &mut [Block],
-    ) {
+    fn score_with<S: Simd>(&self, simd: S, row: &[f64], own: Option<usize>, first: usize, scores: &mut [Block]) {
         let width = self.slots.block_width;
         for (index, score) in scores.iter_mut().enumerate() {
             let block = &self.slots.pairs[(first + index) * width..][..width];
@@ -196,8 +188,7 @@ impl<F: Family> Factor for Columns<F> {
     fn pool(&mut self, a: usize, b: usize, into: usize) {
         let Slots { values, slot_width, .. } = &mut self.slots;
         for index in self.columns.iter().flat_map(Column::statistics) {
-            values[into * *slot_width + index] =
-                values[a * *slot_width + index] + values[b * *slot_width + index];
+            values[into * *slot_width + index] = values[a * *slot_width + index] + values[b * *slot_width + index];
         }
     }
 
@@ -270,7 +261,7 @@ impl<F: Family> Factor for Columns<F> {
         }
     }
 
-    fn describe(&mut self, slot: usize, rng: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
+    fn describe(&mut self, slot: usize, _: Rows, rng: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
         let (values, _) = self.slots.get(slot);
         for column in &self.columns {
             column.family.draw_law(&mut values[column.cluster.clone()], None, rng).describe(report);

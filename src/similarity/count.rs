@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use serde::Deserialize;
 
 use super::{Family, Law, Layout, LogSum, TermWriter, Terms};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::hyper::Hyper;
 use crate::math::random::{self, HUGE, Rng};
 use crate::math::special::{ln_gamma, ln_rising};
@@ -81,7 +81,7 @@ impl Family for Count {
     }
 
     fn check(&self, table: &Table) -> Result<()> {
-        ensure(table.observed(self.column).all(|x| x >= 0.0), "a count is negative")
+        table.check(self.column, |x| x >= 0.0)
     }
 
     #[inline(always)]

@@ -63,8 +63,8 @@ pub trait Family: Clone + Send + Sync + 'static {
     fn layout(&self) -> Layout;
 
     /// Checks that the column's values can be read.
-    fn check(&self, _table: &Table) -> Result<()> {
-        Ok(())
+    fn check(&self, table: &Table) -> Result<()> {
+        table.check(self.column(), |_| true)
     }
 
     /// Recomputes what depends on the hyperparameters. Tables are worth building for clusters of fewer
@@ -91,7 +91,19 @@ pub trait Family: Clone + Send + Sync + 'static {
     fn background(&self, table: &Table) -> Self::Law;
 
     /// The hyperparameters, by position, with their names.
-    fn hyper(&mut self, index: usize) -> Option<(&'static str, &mut Hyper)>;
+    fn hyper(&mut self, _index: usize) -> Option<(&'static str, &mut Hyper)> {
+        None
+    }
+
+    fn is_learned(&mut self) -> bool {
+        (0..).map_while(|index| self.hyper(index).map(|(_, hyper)| hyper.is_learned())).any(|learned| learned)
+    }
+
+    /// Makes each cluster's mean `weight × ξ + (1 - weight) ×` the background's. False for a discrete family,
+    /// which has no such mean. [`Family::prepare`] must follow before terms are written.
+    fn pull(&mut self, _weight: f64, _background: &Self::Law) -> bool {
+        false
+    }
 
     /// False while the family is the same in every cluster, so that scoring can skip it.
     fn is_active(&self) -> bool {

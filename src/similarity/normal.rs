@@ -119,6 +119,27 @@ impl Moments {
     }
 }
 
+/// Makes a cluster's mean `weight × ξ + (1 - weight) × centre`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pull {
+    pub weight: f64,
+    pub centre: f64,
+}
+
+impl Default for Pull {
+    fn default() -> Self {
+        Self { weight: 1.0, centre: 0.0 }
+    }
+}
+
+impl Pull {
+    /// The prior mean and variance of the cluster's mean, from those of `ξ`.
+    #[inline(always)]
+    pub fn apply(self, mean: Hyper, variance: Hyper) -> (f64, f64) {
+        (self.centre + self.weight * (mean.value - self.centre), self.weight * self.weight * variance.value)
+    }
+}
+
 /// `x ~ N(ξ, variance)` and `ξ ~ N(mean, mean_variance)`.
 ///
 /// The variance is fixed, shared and learned, or drawn for each cluster from an inverse gamma and kept.
@@ -133,26 +154,43 @@ pub struct Normal {
     #[serde(skip)]
     origin: Option<f64>,
     #[serde(skip)]
+    pull: Pull,
+    #[serde(skip)]
     by_count: Memo<[f64; 5]>,
 }
 
 impl Normal {
     const KEPT: usize = Moments::SIZE;
 
+    /// Clusters that differ in their variance alone.
+    pub fn around_zero(column: usize, variance: Variance) -> Self {
+        let zero = Hyper::fixed(0.0);
+        Self {
+            column,
+            variance,
+            mean: zero,
+            mean_variance: zero,
+            origin: None,
+            pull: Pull::default(),
+            by_count: Memo::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn prior(&self) -> (f64, f64) {
+        self.pull.apply(self.mean, self.mean_variance)
+    }
+
     #[inline(always)]
     fn read(&self, cluster: &[f64]) -> (Moments, f64) {
-        (
-            self.residuals(cluster, self.mean.value),
-            cluster.get(Self::KEPT).copied().unwrap_or(self.variance.shared),
-        )
+        (self.residuals(cluster, self.prior().0), cluster.get(Self::KEPT).copied().unwrap_or(self.variance.shared))
     }
 
     /// The leverage, then the weights of a squared deviation and the log constants, for joining and staying.
     #[inline(always)]
     fn count_terms(&self, count: f64, variance: f64) -> [f64; 5] {
         let precision = variance.recip();
-        let (join, stay) =
-            Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.mean_variance.value * precision);
+        let (join, stay) = Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.prior().1 * precision);
         let constant = |inflation: f64| -0.5 * (LN_2PI + (variance * inflation).ln());
         // A member's distance from the others' mean is `stay` times its distance from the mean of all.
         [join - 1.0, -0.5 * precision / join, -0.5 * precision * stay, constant(join), constant(stay)]
@@ -161,8 +199,8 @@ impl Normal {
     /// The mean and variance of a cluster's predictive distribution.
     pub fn predictive(&self, cluster: &[f64]) -> (f64, f64) {
         let (moments, variance) = self.read(cluster);
-        let leverage = moments.leverage(self.mean_variance.value / variance);
-        (self.mean.value + leverage * moments.sum, variance * (1.0 + leverage))
+        let leverage = moments.leverage(self.prior().1 / variance);
+        (self.prior().0 + leverage * moments.sum, variance * (1.0 + leverage))
     }
 
     #[inline(always)]
@@ -172,15 +210,15 @@ impl Normal {
 
     fn draw_mean(&self, cluster: &[f64], previous: Option<f64>, rng: &mut Rng) -> f64 {
         let (moments, variance) = self.read(cluster);
-        let leverage = moments.leverage(self.mean_variance.value / variance);
-        random::redraw_normal(rng, previous, self.mean.value + leverage * moments.sum, leverage * variance)
+        let leverage = moments.leverage(self.prior().1 / variance);
+        random::redraw_normal(rng, previous, self.prior().0 + leverage * moments.sum, leverage * variance)
     }
 
     /// Close to the posterior of a cluster's own variance.
     fn variance_proposal(&self, cluster: &[f64], prior: InverseGamma) -> InverseGamma {
         let (moments, _) = self.read(cluster);
         let guess = prior.given(moments.count, moments.unexplained(moments.count.max(1.0).recip())).typical();
-        let leverage = moments.leverage(self.mean_variance.value / guess);
+        let leverage = moments.leverage(self.prior().1 / guess);
         let residuals = moments.unexplained(leverage * (2.0 - moments.count * leverage));
         prior.given(moments.count * (1.0 - leverage), residuals)
     }
@@ -210,11 +248,9 @@ impl Family for Normal {
 
     fn log_marginal(&self, cluster: &[f64]) -> f64 {
         let (moments, variance) = self.read(cluster);
-        let ratio = self.mean_variance.value / variance;
+        let ratio = self.prior().1 / variance;
         let squares = moments.unexplained(moments.leverage(ratio));
-        -0.5 * (moments.count * (LN_2PI + variance.ln())
-            + (ratio * moments.count).ln_1p()
-            + squares / variance)
+        -0.5 * (moments.count * (LN_2PI + variance.ln()) + (ratio * moments.count).ln_1p() + squares / variance)
     }
 
     #[inline(always)]
@@ -222,7 +258,7 @@ impl Family for Normal {
         let (moments, variance) = self.read(cluster);
         let [leverage, join, stay, join_constant, stay_constant] =
             self.by_count.get(moments.count, |count| self.count_terms(count, variance));
-        terms.set_plain(0, self.mean.value + leverage * moments.sum);
+        terms.set_plain(0, self.prior().0 + leverage * moments.sum);
         terms.set(1, join, stay);
         terms.set(2, join_constant, stay_constant);
     }
@@ -248,6 +284,11 @@ impl Family for Normal {
 
     fn background(&self, table: &Table) -> NormalLaw {
         NormalLaw::fitted(table, self.column)
+    }
+
+    fn pull(&mut self, weight: f64, background: &NormalLaw) -> bool {
+        self.pull = Pull { weight, centre: background.mean };
+        true
     }
 
     fn hyper(&mut self, index: usize) -> Option<(&'static str, &mut Hyper)> {
@@ -292,7 +333,9 @@ impl Family for Normal {
                 cluster[Self::KEPT] = prior.given(residuals.count, residuals.squares).draw(rng);
             }
             (count, squares) = (count + residuals.count, squares + residuals.squares);
-            means.push(mean);
+            // Next to no weight, the mean says nothing of `ξ` that rounding has not erased.
+            let Pull { weight, centre } = self.pull;
+            means.extend((weight > 1e-9).then(|| centre + (mean - centre) / weight));
         }
         self.variance.update_shared(count, squares, rng);
         self.variance.update_scale(clusters.iter().map(|cluster| cluster[Self::KEPT]), rng);

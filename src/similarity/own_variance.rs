@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use serde::Deserialize;
 
-use super::normal::Moments;
+use super::normal::{Moments, Pull};
 use super::{Family, Layout, LogSum, NormalLaw, TermWriter, Terms};
 use crate::hyper::Hyper;
 use crate::math::random::{self, Rng};
@@ -24,26 +24,32 @@ pub struct OwnVariance {
     #[serde(skip)]
     origin: Option<f64>,
     #[serde(skip)]
+    pull: Pull,
+    #[serde(skip)]
     by_count: Memo<[f64; 5]>,
 }
 
 impl OwnVariance {
+    #[inline(always)]
+    fn prior(&self) -> (f64, f64) {
+        self.pull.apply(self.mean, self.mean_variance_ratio)
+    }
+
     fn leverage(&self, cluster: &[f64]) -> f64 {
-        Moments::read(cluster, 0.0).leverage(self.mean_variance_ratio.value)
+        Moments::read(cluster, 0.0).leverage(self.prior().1)
     }
 
     /// A cluster's moments about the prior mean, and the posterior of its variance.
     #[inline(always)]
     fn posterior(&self, cluster: &[f64], leverage: f64) -> (Moments, InverseGamma) {
-        let moments = Moments::read(cluster, self.mean.value - self.origin.unwrap_or(0.0));
+        let moments = Moments::read(cluster, self.prior().0 - self.origin.unwrap_or(0.0));
         let prior = InverseGamma { shape: self.shape.value, scale: self.scale.value };
         (moments, prior.given(moments.count, moments.unexplained(leverage)))
     }
 
     /// The leverage, then the weights of a squared deviation and the log constants, for joining and staying.
     fn count_terms(&self, count: f64) -> [f64; 5] {
-        let (join, stay) =
-            Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.mean_variance_ratio.value);
+        let (join, stay) = Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.prior().1);
         let constant = |others: f64, inflation: f64| {
             ln_rising(self.shape.value + 0.5 * others, 0.5) - 0.5 * (LN_2PI + inflation.ln())
         };
@@ -73,11 +79,10 @@ impl Family for OwnVariance {
     }
 
     fn log_marginal(&self, cluster: &[f64]) -> f64 {
-        let (Moments { count, .. }, InverseGamma { shape, scale }) =
-            self.posterior(cluster, self.leverage(cluster));
+        let (Moments { count, .. }, InverseGamma { shape, scale }) = self.posterior(cluster, self.leverage(cluster));
         ln_rising(self.shape.value, 0.5 * count) + self.shape.value * self.scale.value.ln()
             - shape * scale.ln()
-            - 0.5 * (count * LN_2PI + (self.mean_variance_ratio.value * count).ln_1p())
+            - 0.5 * (count * LN_2PI + (self.prior().1 * count).ln_1p())
     }
 
     #[inline(always)]
@@ -86,7 +91,7 @@ impl Family for OwnVariance {
             self.by_count.get(cluster[0], |count| self.count_terms(count));
         let (moments, InverseGamma { shape, scale }) = self.posterior(cluster, leverage);
         let (precision, log_width) = (scale.recip(), 0.5 * scale.ln());
-        terms.set_plain(0, self.mean.value + leverage * moments.sum);
+        terms.set_plain(0, self.prior().0 + leverage * moments.sum);
         // Joining multiplies the scale by `1 + term × deviation²`, and so does leaving.
         terms.set(1, join * precision, stay * precision);
         terms.set(2, -shape - 0.5, shape - 0.5);
@@ -110,7 +115,7 @@ impl Family for OwnVariance {
         let leverage = self.leverage(cluster);
         let (moments, posterior) = self.posterior(cluster, leverage);
         let variance = posterior.redraw(previous.map(|law| law.variance), rng);
-        let centre = self.mean.value + leverage * moments.sum;
+        let centre = self.prior().0 + leverage * moments.sum;
         // The mean's distance from the centre, in standard deviations, is independent of the variance.
         let distance = previous.map(|law| (law.mean - centre) / law.variance.sqrt());
         NormalLaw::new(
@@ -122,6 +127,11 @@ impl Family for OwnVariance {
 
     fn background(&self, table: &Table) -> NormalLaw {
         NormalLaw::fitted(table, self.column)
+    }
+
+    fn pull(&mut self, weight: f64, background: &NormalLaw) -> bool {
+        self.pull = Pull { weight, centre: background.mean };
+        true
     }
 
     fn hyper(&mut self, index: usize) -> Option<(&'static str, &mut Hyper)> {

@@ -52,7 +52,25 @@ pub fn cases() -> Vec<Case> {
     let outcome = |name, outcome: Value| case(name, json!({"outcome": outcome}));
     let (positive, inverse) = (gamma(3.0, 2.0), json!({"kind": "InverseGamma", "shape": 4, "scale": 3}));
     let bounded = json!({"kind": "LogUniform", "low": 0.2, "high": 2});
+    let masses = json!({"never": 0.25, "always": 0.25, "a": 1.5, "b": 1});
+    let selected = |name, kind: &str, inclusion: &Value, similarities: Value| case(name, json!({"selection": {"kind": kind, "inclusion": inclusion}, "similarities": similarities}));
+    let (slope, levels) = (json!([{"kind": "Linear", "column": 1, "slope": 0.8, "shift": 0.1}]), json!([0, 1, 2].map(|level| json!({"kind": "Level", "column": 2, "level": level, "shift": -0.3}))));
+    let intercept = json!({"terms": [{"kind": "Intercept"}], "inclusion": 1, "mean": 0.1, "variance": 1});
+    let spiked = json!([intercept, {"terms": slope, "inclusion": masses, "mean": normal(), "variance": inverse}, {"terms": levels, "inclusion": 0.4, "mean": 0, "variance": 1}]);
+    let confounder = json!([{"terms": slope, "inclusion": 1, "mean": 0.2, "variance": 0.7}]);
+    let background = json!([{"kind": "Normal", "column": 1, "variance": 1, "mean": 0, "mean_variance": 1}]);
+    let regression = |name, outcome: Value| case(name, json!({"outcome": outcome, "backgrounds": background}));
+    let learned_normal = json!({"kind": "Normal", "column": 1, "variance": {"shape": 3, "scale": 2}, "mean": normal(), "mean_variance": inverse});
+    let discrete = json!([{"kind": "Categorical", "column": 2, "levels": 3, "concentration": positive}, {"kind": "Count", "column": 3, "shape": 2, "rate": 1}]);
     vec![
+        selected("per cluster", "PerCluster", &masses, json!([learned_normal, discrete[0], discrete[1]])),
+        selected("per cluster, logit-normal", "PerCluster", &json!({"mean": 0.3, "variance": 2}), discrete.clone()),
+        selected("weighted discrete", "Weighted", &masses, discrete.clone()),
+        selected("weighted continuous", "Weighted", &masses, json!([learned_normal])),
+        regression("spike and slab", json!({"kind": "Linear", "column": 0, "variance": {"shape": 3, "scale": positive}, "predictors": spiked})),
+        regression("spike and own variance", json!({"kind": "Linear", "column": 0, "variance": {"shape": 2, "scale": bounded, "per_cluster": true}, "predictors": spiked})),
+        regression("confounder", json!({"kind": "Linear", "column": 0, "variance": 0.5, "predictors": [intercept], "confounders": confounder})),
+        regression("second partition", json!({"kind": "Linear", "column": 0, "variance": {"shape": 3, "scale": 1, "per_cluster": true}, "variance_partition": {"kind": "DirichletProcess", "concentration": 1}, "predictors": spiked})),
         prior("dirichlet process", json!({"kind": "DirichletProcess", "concentration": positive})),
         prior("pitman-yor", json!({"kind": "PitmanYor", "concentration": positive, "discount": {"kind": "Beta", "a": 2, "b": 4}})),
         prior("finite", json!({"kind": "FiniteMixture", "components": 3, "concentration": positive})),

@@ -1,0 +1,77 @@
+"""A continuous response."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+
+from rpmx import partitions, priors
+from rpmx._columns import Column, Measurements
+from rpmx._errors import ModelError
+from rpmx._part import POSITIVE, Spec, spec
+from rpmx._schema import Schema
+from rpmx._values import Floats
+from rpmx.outcomes._regression import Regression
+
+
+class Normal(Regression):
+    """y ~ N(η, σ²). See `Regression` for η and its arguments.
+
+    Args:
+        variance: σ², as a number or an inverse gamma prior. By default the prior's scale is learned too.
+        variance_by: Whether a learned σ² is drawn for each `"cluster"` (the default), once for `"all"`, or
+            for each cluster of a second partition of the rows with the given prior.
+    """
+
+    _: dataclasses.KW_ONLY
+    variance: float | priors.InverseGamma | None = None
+    variance_by: Literal["cluster", "all"] | partitions.DirichletProcess | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("variance", POSITIVE, priors.InverseGamma, None)
+        self._check("variance_by", "cluster", "all", partitions.DirichletProcess, None)
+        if isinstance(self.variance, float) and isinstance(self.variance_by, partitions.Partition):
+            raise ModelError("A fixed `variance` cannot have a partition of its own. Give `variance` a prior.")
+
+    def _responses(self) -> dict[str, type[Column]]:
+        return {self.response: Measurements}
+
+    def _resolve(self, schema: Schema, covariates: Sequence[str]) -> Self:
+        variance = priors.InverseGamma(2.0, priors.LogUniform())
+        return super()._resolve(schema, covariates)._with_defaults(variance=variance, variance_by="cluster")
+
+    def _mean_prior(self) -> priors.Normal | None:
+        """The prior on a cluster's mean, where that is all there is to η. The core has a quicker way then."""
+        plain = self.intercept and not self._inputs(()) and isinstance(self.variance_by, str)
+        return self.intercept_prior if plain and isinstance(self.intercept_prior, priors.Normal) else None
+
+    def _spec_for(self, schema: Schema) -> Spec:
+        variance = spec(self.variance)
+        if isinstance(variance, dict):
+            variance["per_cluster"] = self.variance_by != "all"
+        common = {"column": schema.position(self.response), "variance": variance}
+        if prior := self._mean_prior():
+            return common | {"kind": "Normal", "mean": spec(prior.mean), "mean_variance": spec(prior.variance)}
+        second = None if isinstance(self.variance_by, str) else spec(self.variance_by)
+        return common | {"kind": "Linear", "variance_partition": second} | self._design(schema).spec()
+
+    def _predictions(self, summaries: Floats, schema: Schema) -> dict[str, Floats]:
+        values = schema[self.response].unscale(summaries.reshape(-1, 3))
+        return dict(zip(("mean", "lower", "upper"), values.T, strict=True))
+
+    def _log_jacobian(self, rows: Floats, schema: Schema) -> float:
+        return -float(np.log(schema[self.response].scale))
+
+    def _profile(self, draws: Floats, schema: Schema) -> dict[str, Floats]:
+        column = schema[self.response]
+        return {
+            self.response: column.unscale(draws[..., 0]),
+            f"sd({self.response})": column.scale * np.sqrt(draws[..., 1]),
+        }
+
+    def _coefficients(self, draws: Floats, schema: Schema) -> dict[str, Floats]:
+        column = schema[self.response]
+        coefficients = draws[..., :1] if self._mean_prior() else draws[..., 2:]
+        return self._design(schema).in_user_units(column.scale * coefficients, column.centre)

@@ -1,0 +1,96 @@
+"""Outcomes that have a linear predictor."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from rpmx import priors
+from rpmx._columns import Scaling
+from rpmx._design import Design
+from rpmx._errors import ModelError
+from rpmx._part import column_names, flag
+from rpmx._schema import Schema
+from rpmx._values import Floats
+from rpmx.outcomes._base import Outcome
+
+
+class Regression(Outcome):
+    """The base class of outcomes with the linear predictor η = β_j · z + κ · w.
+
+    Args:
+        response: The column that holds the response.
+        predictors: The columns z, whose coefficients β_j differ between clusters. `"all"` stands for every
+            covariate or, in a model without covariates, every other column.
+        confounders: The columns w, whose coefficients κ all clusters share.
+        intercept: Whether z starts with a 1.
+        coefficients: The prior on each β, by default `priors.Normal()`.
+        intercept_prior: The prior on each cluster's intercept.
+        confounder_prior: The prior on each κ.
+    """
+
+    _: dataclasses.KW_ONLY
+    predictors: Sequence[str] | Literal["all"] | None = None
+    confounders: Sequence[str] = ()
+    intercept: bool = True
+    coefficients: priors.Normal | priors.SpikeSlab | None = None
+    intercept_prior: priors.Normal | priors.SpikeSlab | None = None
+    confounder_prior: priors.Normal = priors.Normal()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.predictors is not None and not (isinstance(self.predictors, str) and self.predictors == "all"):
+            self._convert("predictors", column_names)
+        self._convert("confounders", column_names)
+        self._convert("intercept", flag)
+        self._check("coefficients", priors.Normal, priors.SpikeSlab, None)
+        self._check("intercept_prior", priors.Normal, priors.SpikeSlab, None)
+        self._check("confounder_prior", priors.Normal)
+        roles = [*self._responses(), *self._predictors(()), *self.confounders]
+        if len(set(roles)) < len(roles):
+            twice = next(name for name in roles if roles.count(name) > 1)
+            raise ModelError(f"{twice!r} can be only one of the response, a predictor and a confounder.")
+
+    def _predictors(self, covariates: Sequence[str] = ()) -> Sequence[str]:
+        if self.predictors == "all":
+            return [name for name in covariates if name not in self.confounders]
+        return self.predictors or ()
+
+    def _scaling(self) -> Scaling:
+        """Centring would move the point at which a model without an intercept is zero."""
+        return "centred" if self.intercept and not isinstance(self.intercept_prior, priors.SpikeSlab) else "scaled"
+
+    def _reserved(self) -> Sequence[str]:
+        return self.confounders
+
+    def _inputs(self, covariates: Sequence[str]) -> Sequence[str]:
+        return [*self._predictors(covariates), *self.confounders]
+
+    def _resolve(self, schema: Schema, covariates: Sequence[str]) -> Self:
+        outcome = self._with_defaults(coefficients=priors.Normal(), intercept_prior=priors.Normal())
+        predictors = [name for name in self._predictors(covariates) if name in schema]
+        chosen = {
+            "coefficients": (outcome.coefficients, len(predictors)),
+            "intercept_prior": (outcome.intercept_prior, 1),
+        }
+        spikes: dict[str, Any] = {
+            name: prior._resolve(count)
+            for name, (prior, count) in chosen.items()
+            if isinstance(prior, priors.SpikeSlab)
+        }
+        confounders = [name for name in self.confounders if name in schema]
+        return dataclasses.replace(outcome, predictors=predictors, confounders=confounders, **spikes)
+
+    def _design(self, schema: Schema) -> Design:
+        """The design of a resolved outcome."""
+        assert self.coefficients is not None
+        return Design(
+            schema,
+            self._scaling(),
+            self.intercept_prior if self.intercept else None,
+            dict.fromkeys(self._predictors(), self.coefficients),
+            dict.fromkeys(self.confounders, self.confounder_prior),
+        )
+
+    def _coefficients(self, draws: Floats, schema: Schema) -> dict[str, Floats]:
+        """Each term's coefficient in the user's units, from the core's description of clusters."""
+        raise NotImplementedError

@@ -1,0 +1,68 @@
+//! Missing predictors and confounders, which the sampler draws.
+//!
+//! A value's prior is whatever models its column: its similarity in the row's cluster, or its background.
+
+use crate::draws::Tape;
+use crate::error::{Error, Result};
+use crate::factor::Factors;
+use crate::math::random::{self, Rng};
+use crate::partition::Partition;
+use crate::table::Table;
+
+/// Proposals come from the prior, so a response that pins a value down rejects many.
+const TRIES: usize = 3;
+
+/// Rows with the columns that they lack.
+#[derive(Default)]
+pub struct Gaps(Vec<(usize, Vec<usize>)>);
+
+/// Those of `columns` that the row lacks.
+pub fn lacking(row: &[f64], columns: &[usize]) -> Vec<usize> {
+    columns.iter().copied().filter(|&column| row[column].is_nan()).collect()
+}
+
+impl Gaps {
+    /// Finds the gaps in these columns, and fills them with observed values to start from.
+    pub fn fill(table: &mut Table, columns: &[usize]) -> Result<Self> {
+        let rows = (0..table.rows()).map(|row| (row, lacking(table.row(row), columns)));
+        let gaps: Vec<_> = rows.filter(|(_, columns)| !columns.is_empty()).collect();
+        let mut observed = vec![Vec::new(); table.width()];
+        for (row, columns) in &gaps {
+            for &column in columns {
+                if observed[column].is_empty() {
+                    observed[column].extend(table.observed(column));
+                }
+                let position = row.checked_rem(observed[column].len());
+                let position = position.ok_or_else(|| Error::Invalid("a predictor is missing in every row".into()))?;
+                table.row_mut(*row)[column] = observed[column][position];
+            }
+        }
+        Ok(Self(gaps))
+    }
+
+    /// Proposes each value from its prior, and accepts by the likelihood of the row's response.
+    pub fn update(&self, table: &mut Table, partition: &Partition, factors: &mut Factors, rng: &mut Rng) {
+        let mut candidate = Vec::new();
+        for (row, columns) in &self.0 {
+            let (slot, values) = (partition.label(*row), table.row_mut(*row));
+            factors.each(|factor| factor.remove(slot, values));
+            let mut current = factors.log_outcome(slot, values);
+            for &column in columns.iter().cycle().take(TRIES * columns.len()) {
+                values.clone_into(&mut candidate);
+                factors.complete(slot, &mut candidate, &[column], rng);
+                let proposed = factors.log_outcome(slot, &candidate);
+                if random::ln_uniform(rng) < proposed - current {
+                    values.copy_from_slice(&candidate);
+                    current = proposed;
+                }
+            }
+            factors.each(|factor| factor.add(slot, values));
+        }
+    }
+
+    pub fn exchange(&self, table: &mut Table, tape: &mut Tape) {
+        for (row, columns) in &self.0 {
+            columns.iter().for_each(|&column| tape.number(&mut table.row_mut(*row)[column]));
+        }
+    }
+}

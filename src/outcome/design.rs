@@ -1,0 +1,205 @@
+//! The terms of a linear predictor, and the spike-and-slab prior on their coefficients.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use serde::Deserialize;
+
+use crate::draws::{Tape, Trace};
+use crate::error::Result;
+use crate::hyper::{self, Hyper};
+use crate::math::random::Rng;
+use crate::math::vector::Vector;
+use crate::partition::Partition;
+use crate::selection::Inclusion;
+use crate::table::Table;
+use crate::tile::{Strip, Tile};
+
+/// One column of a design matrix.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "kind", deny_unknown_fields)]
+pub enum Term {
+    Intercept,
+    /// `slope × x + shift`.
+    Linear {
+        column: usize,
+        slope: f64,
+        shift: f64,
+    },
+    /// `shift`, plus one at this level.
+    Level {
+        column: usize,
+        level: f64,
+        shift: f64,
+    },
+}
+
+impl Term {
+    pub fn column(self) -> Option<usize> {
+        match self {
+            Self::Intercept => None,
+            Self::Linear { column, .. } | Self::Level { column, .. } => Some(column),
+        }
+    }
+
+    #[inline(always)]
+    pub fn value(self, row: &[f64]) -> f64 {
+        match self {
+            Self::Intercept => 1.0,
+            Self::Linear { column, slope, shift } => slope * row[column] + shift,
+            Self::Level { column, level, shift } => f64::from(row[column] == level) + shift,
+        }
+    }
+
+    /// Adds the coefficient times the term, for each row of a tile.
+    #[inline(always)]
+    pub fn accumulate<S: Simd>(self, simd: S, coefficient: f64, tile: &Tile, sums: &mut Strip) {
+        let splat = |value| Vector::splat(simd, value);
+        for (values, sum) in tile.column(self.column().unwrap_or(0)).iter().zip(sums) {
+            let term = match self {
+                Self::Intercept => splat(1.0),
+                Self::Linear { slope, shift, .. } => values.load(simd).mul_add(slope, shift),
+                Self::Level { level, shift, .. } => {
+                    values.load(simd).simd_eq(level).select(splat(1.0 + shift), splat(shift))
+                }
+            };
+            sum.store(term.mul_add(coefficient, sum.load(simd)));
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Given {
+    terms: Vec<Term>,
+    inclusion: Inclusion,
+    mean: Hyper,
+    variance: Hyper,
+}
+
+/// Terms that are selected together. Their coefficients are `N(mean, variance)` if included, and else zero.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub terms: Range<usize>,
+    pub inclusion: Inclusion,
+    pub mean: Hyper,
+    pub variance: Hyper,
+    /// The share of rows whose cluster includes the group.
+    pub share: f64,
+}
+
+impl Group {
+    /// Draws the inclusion probability and then each cluster's indicator, given the clusters' log Bayes factors.
+    pub fn select(&mut self, log_factors: &[f64], partition: &Partition, rng: &mut Rng) -> Vec<bool> {
+        let included;
+        (included, self.share) = self.inclusion.select(log_factors, partition, rng);
+        included
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Vec<Given>")]
+pub struct Design {
+    pub terms: Vec<Term>,
+    pub groups: Vec<Group>,
+    /// The group of each term.
+    pub owners: Vec<usize>,
+    /// The groups that a cluster may include, likeliest first.
+    candidates: Vec<usize>,
+}
+
+impl From<Vec<Given>> for Design {
+    fn from(groups: Vec<Given>) -> Self {
+        let (mut design, start) = (Self::default(), (4.0 / groups.len() as f64).min(0.5));
+        for Given { terms, mut inclusion, mean, variance } in groups.into_iter().filter(|group| !group.terms.is_empty())
+        {
+            // Starting with half of very many predictors would make the first sweeps cubic in their number.
+            inclusion.start_near(start);
+            let first = design.terms.len();
+            design.terms.extend(terms);
+            design.owners.resize(design.terms.len(), design.groups.len());
+            design.groups.push(Group { terms: first..design.terms.len(), inclusion, mean, variance, share: 0.0 });
+        }
+        design.rank();
+        design
+    }
+}
+
+impl Design {
+    pub fn check(&self, table: &Table) -> Result<()> {
+        self.columns().try_for_each(|column| table.check(column, |_| true))
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.groups.iter().filter_map(|group| self.terms[group.terms.start].column())
+    }
+
+    pub fn candidates(&self) -> &[usize] {
+        &self.candidates
+    }
+
+    /// Must follow any change to the inclusion probabilities.
+    pub fn rank(&mut self) {
+        let probability = |group: usize| self.groups[group].inclusion.probability();
+        self.candidates = (0..self.groups.len()).filter(|&group| probability(group) > 0.0).collect();
+        self.candidates.sort_by(|&a, &b| probability(b).total_cmp(&probability(a)));
+    }
+
+    /// The terms of a draw of the indicators from their prior.
+    pub fn draw_terms(&self, rng: &mut Rng) -> Vec<usize> {
+        let groups = self.candidates.iter().map(|&group| &self.groups[group]);
+        groups.filter(|group| group.inclusion.draw(0.0, rng)).flat_map(|group| group.terms.clone()).collect()
+    }
+
+    /// A term's slab mean and precision.
+    #[inline]
+    pub fn slab(&self, term: usize) -> (f64, f64) {
+        let group = &self.groups[self.owners[term]];
+        (group.mean.value, group.variance.value.recip())
+    }
+
+    /// The linear predictor, when every term has a coefficient.
+    #[inline(always)]
+    pub fn predict(&self, coefficients: &[f64], row: &[f64]) -> f64 {
+        self.terms.iter().zip(coefficients).map(|(term, coefficient)| coefficient * term.value(row)).sum()
+    }
+
+    /// Updates the slabs' learned means and variances, given each included term with its coefficient.
+    pub fn update_slabs(&mut self, coefficients: impl Iterator<Item = (usize, f64)>, rng: &mut Rng) {
+        if self.groups.iter().any(|group| group.mean.is_learned() || group.variance.is_learned()) {
+            let mut values = vec![Vec::new(); self.groups.len()];
+            coefficients.for_each(|(term, value)| values[self.owners[term]].push(value));
+            for (group, values) in self.groups.iter_mut().zip(values) {
+                hyper::update_normal(&mut group.mean, &mut group.variance, &values, rng);
+            }
+        }
+    }
+
+    /// The intercept's traces belong to the `response` column.
+    pub fn exchange(&mut self, response: usize, tape: &mut Tape) {
+        for group in &mut self.groups {
+            let column = self.terms[group.terms.start].column().unwrap_or(response);
+            if group.inclusion.is_uncertain() {
+                tape.trace(Trace::of("regression", column), &mut group.share);
+            }
+            group.inclusion.exchange(Trace::of("regression_probability", column), tape);
+            group.mean.exchange(Trace::of("slab_mean", column), tape);
+            group.variance.exchange(Trace::of("slab_variance", column), tape);
+        }
+    }
+
+    /// Records or restores which terms a cluster includes, and returns them in order.
+    pub fn exchange_terms(&self, terms: &[usize], tape: &mut Tape) -> Vec<usize> {
+        let mut included = vec![false; self.groups.len()];
+        terms.iter().for_each(|&term| included[self.owners[term]] = true);
+        included.iter_mut().for_each(|flag| tape.flag(flag));
+        (0..self.terms.len()).filter(|&term| included[self.owners[term]]).collect()
+    }
+
+    /// Records or restores coefficients that all clusters share.
+    pub fn exchange_shared(&self, coefficients: &mut [f64], tape: &mut Tape) {
+        for (term, coefficient) in self.terms.iter().zip(coefficients) {
+            tape.trace(Trace { name: "confounder", column: term.column() }, coefficient);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Weighs new rows in every cluster of every draw.
+//!
+//! In draw `t`, a new row has weight `w_tj` in cluster `j` and in one new cluster: the ratio of the prior
+//! masses with and without it, times its similarities. Whatever is asked about the row is an average
+//! over all draws and clusters with those weights.
+
+use rayon::prelude::*;
+
+use super::{Mixture, Posterior};
+use crate::error::{Error, Result, ensure};
+use crate::factor::Factors;
+use crate::gaps;
+use crate::math::random::{self, Rng};
+use crate::math::vector::{Block, LANES, blocks_for, lane_mut};
+use crate::outcome::Outcome;
+use crate::runtime::Job;
+use crate::state::State;
+use crate::table::Table;
+
+/// Draws are restored in this many runs, side by side.
+const RUNS: usize = 16;
+
+/// New rows are taken in batches whose mixtures have about this many components in all.
+const BATCH_COMPONENTS: usize = 1 << 24;
+
+/// A new row in one draw.
+pub struct Visit<'a> {
+    pub factors: &'a mut Factors,
+    pub row: Vec<f64>,
+    /// The outcome's inputs that the row lacks.
+    pub lacking: &'a [usize],
+    /// The clusters, and one new one.
+    pub slots: usize,
+    /// The log of `w_tj`.
+    pub weights: Vec<Block>,
+    pub mixture: &'a mut Mixture,
+    /// The same for every row, so that a row's answer does not depend on its batch.
+    pub rng: Rng,
+}
+
+impl Visit<'_> {
+    /// Draws the inputs that the row lacks, as if it were in this slot. Over draws, that integrates them out.
+    #[inline]
+    pub fn complete(&mut self, slot: usize) {
+        self.factors.complete(slot, &mut self.row, self.lacking, &mut self.rng);
+    }
+}
+
+/// The log of `prior(partition with a new row in the slot) / prior(partition)`.
+fn prior_weights(state: &State) -> Vec<Block> {
+    let (rows, clusters, prior) = (state.partition.rows(), state.partition.clusters(), &state.prior.form);
+    let growth = prior.log_v(rows + 1, clusters) - prior.log_v(rows, clusters);
+    let mut weights = vec![Block([f64::NEG_INFINITY; LANES]); blocks_for(clusters + 1)];
+    for (slot, size) in state.partition.sizes().enumerate() {
+        *lane_mut(&mut weights, slot) = growth + prior.log_join(size);
+    }
+    *lane_mut(&mut weights, clusters) = growth + prior.log_open(rows + 1, clusters);
+    weights
+}
+
+impl Posterior<'_> {
+    /// `collect` adds a row's components in one draw to its mixture, and returns the log of the scale of
+    /// their weights. `reduce` turns each row's whole mixture into its answer.
+    pub(super) fn for_new_rows<T: Send>(
+        &self,
+        new: &Table,
+        job: &Job,
+        collect: impl Fn(&mut Visit) -> f64 + Sync,
+        reduce: impl Fn(&dyn Outcome, &Mixture) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        ensure(new.width() == self.table.width(), "the new rows must have the fitted table's columns")?;
+        self.model.factors(new)?;
+        let Factors { outcome, width, .. } = self.model.factors(self.table)?;
+        let outcome =
+            outcome.ok_or_else(|| Error::Invalid("a model without an outcome has nothing to predict".into()))?;
+        let (new, inputs) = (new.widened(width), outcome.inputs());
+        let slots = self.draws[0].labels.iter().max().map_or(0, |&label| label as usize) + 2;
+        let (batch, run) = ((BATCH_COMPONENTS / (self.draws.len() * slots)).max(1), self.draws.len().div_ceil(RUNS));
+        let mut results = Vec::with_capacity(new.rows());
+        for start in (0..new.rows()).step_by(batch) {
+            let rows =
+                (start..new.rows().min(start + batch)).map(|row| (new.row(row), gaps::lacking(new.row(row), &inputs)));
+            let rows: Vec<_> = rows.collect();
+            let runs = (0..self.draws.len()).into_par_iter().step_by(run);
+            let runs = runs.map(|first| self.visit(first..self.draws.len().min(first + run), &rows, job, &collect));
+            let runs: Vec<Vec<Mixture>> = runs.collect::<Result<_>>()?;
+            let reduced = (0..rows.len()).into_par_iter().map(|row| {
+                job.check().map(|()| reduce(outcome.as_ref(), &Mixture::gather(runs.iter().map(|run| &run[row]))))
+            });
+            results.extend(reduced.collect::<Result<Vec<T>>>()?);
+        }
+        Ok(results)
+    }
+
+    /// Each row's components in a run of draws.
+    fn visit(
+        &self,
+        draws: std::ops::Range<usize>,
+        rows: &[(&[f64], Vec<usize>)],
+        job: &Job,
+        collect: impl Fn(&mut Visit) -> f64,
+    ) -> Result<Vec<Mixture>> {
+        let mut state = State::new(self.model, self.table)?;
+        let mut mixtures: Vec<Mixture> = rows.iter().map(|_| Mixture::default()).collect();
+        let (mut row, mut weights) = (Vec::new(), Vec::new());
+        for draw in draws {
+            job.check()?;
+            state.restore(self.draws[draw])?;
+            let (prior, slots, rng) =
+                (prior_weights(&state), state.partition.clusters() + 1, random::stream(self.seed, draw as u64));
+            for ((values, lacking), mixture) in rows.iter().zip(&mut mixtures) {
+                (*values).clone_into(&mut row);
+                weights.clone_from(&prior);
+                state
+                    .factors
+                    .similarities
+                    .iter_mut()
+                    .for_each(|similarity| similarity.score(values, None, 0, &mut weights));
+                let mut visit =
+                    Visit { factors: &mut state.factors, row, lacking, slots, weights, mixture, rng: rng.clone() };
+                let log_scale = collect(&mut visit);
+                visit.mixture.end_draw(log_scale);
+                (row, weights) = (visit.row, visit.weights);
+            }
+        }
+        Ok(mixtures)
+    }
+}

@@ -1,0 +1,261 @@
+//! A weight `π` says how much a covariate shapes the clusters.
+//!
+//! A continuous covariate's cluster mean is `π ξ + (1 - π) x̄` (Liverani et al., 2015). A discrete one has
+//! density `π q(x | ξ) + (1 - π) r(x)`, where `r` is its background (Papathomas et al., 2012). Each of its
+//! values then has a latent switch that says which term it came from, and the similarity sees only
+//! the values that are switched on.
+
+use fearless_simd::prelude::*;
+
+use super::Inclusion;
+use crate::draws::{Tape, Trace};
+use crate::error::Result;
+use crate::factor::Kept;
+use crate::math::random::{self, Rng};
+use crate::math::special::index;
+use crate::math::vector::{self, Vector};
+use crate::partition::Partition;
+use crate::similarity::{Family, Law, Layout, LogSum, TermWriter, Terms};
+use crate::table::Table;
+use crate::tile::{Strip, Tile};
+
+/// Rows of a cluster that share a value below this are weighed together.
+const GROUPED_VALUES: usize = 64;
+
+#[derive(Clone)]
+pub struct Weighted<F: Family> {
+    similarity: F,
+    background: F::Law,
+    weight: Inclusion,
+    /// The latent column of a discrete covariate's switches. New rows have none, and hold NaN there.
+    switches: Option<usize>,
+    /// The value that every switch has, while the weight is 0 or 1.
+    uniform: Option<f64>,
+}
+
+#[derive(Clone)]
+pub struct SwitchedLaw<L> {
+    law: L,
+    switches: Option<usize>,
+    /// For describing a cluster: the weight, and the background that makes up the rest.
+    mixed_with: Option<(f64, L)>,
+}
+
+impl<L: Law> Law for SwitchedLaw<L> {
+    fn log_density(&self, row: &[f64]) -> f64 {
+        if is_on(row, self.switches) { self.law.log_density(row) } else { 0.0 }
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut Strip) {
+        let before = *scores;
+        self.law.score(simd, tile, scores);
+        for ((switch, before), score) in
+            self.switches.iter().flat_map(|&column| tile.column(column)).zip(&before).zip(scores)
+        {
+            score.store(switch.load(simd).simd_eq(0.0).select(before.load(simd), score.load(simd)));
+        }
+    }
+
+    fn draw(&self, row: &mut [f64], column: usize, rng: &mut Rng) {
+        let (Some(switches), Some((weight, background))) = (self.switches, &self.mixed_with) else {
+            return self.law.draw(row, column, rng);
+        };
+        row[switches] = f64::from(random::uniform(rng) < *weight);
+        (if row[switches] == 0.0 { background } else { &self.law }).draw(row, column, rng);
+    }
+
+    fn describe(&self, report: &mut dyn FnMut(usize, f64)) {
+        let Some((weight, background)) = &self.mixed_with else { return self.law.describe(report) };
+        let mut rest = Vec::new();
+        background.describe(&mut |_, value| rest.push((1.0 - weight) * value));
+        let mut rest = rest.into_iter();
+        self.law.describe(&mut |column, value| report(column, weight * value + rest.next().unwrap_or(0.0)));
+    }
+}
+
+#[inline(always)]
+fn is_on(row: &[f64], switches: Option<usize>) -> bool {
+    switches.is_none_or(|column| row[column] != 0.0)
+}
+
+/// A cluster's rows by value, each value with the ratio of its density in the cluster to its background density.
+struct Ratios {
+    /// The number of rows and the ratio. Values from [`GROUPED_VALUES`] on follow, one entry to a row.
+    entries: Vec<(f64, f64)>,
+}
+
+impl<F: Family> Weighted<F> {
+    /// `width` is the number of table columns, latent ones included, and grows if switches are needed.
+    pub fn new(mut similarity: F, weight: Inclusion, table: &Table, width: &mut usize) -> Result<Self> {
+        similarity.check(table)?;
+        let background = similarity.background(table);
+        let switches = (!similarity.pull(weight.probability(), &background)).then_some(*width);
+        *width += usize::from(switches.is_some());
+        Ok(Self { similarity, background, weight, switches, uniform: None })
+    }
+
+    fn ratios(&self, law: &F::Law, table: &Table, members: &[u32]) -> Ratios {
+        let (mut entries, column) = (vec![(0.0, 0.0); GROUPED_VALUES], self.column());
+        let ratio = |row| (law.log_density(row) - self.background.log_density(row)).min(600.0).exp();
+        for row in table.select(members).iter().filter(|row| !row[column].is_nan()) {
+            match entries[..GROUPED_VALUES].get_mut(index(row[column])) {
+                Some(entry) if entry.0 > 0.0 => entry.0 += 1.0,
+                Some(entry) => *entry = (1.0, ratio(row)),
+                None => entries.push((1.0, ratio(row))),
+            }
+        }
+        Ratios { entries }
+    }
+
+    /// Draws `ξ` given the switches, the weight with the switches summed out, and then the switches.
+    fn update_switches(
+        &mut self,
+        switches: usize,
+        clusters: &mut [&mut [f64]],
+        table: &mut Table,
+        partition: &Partition,
+        rng: &mut Rng,
+    ) {
+        let ratios = clusters.iter_mut().enumerate().map(|(slot, cluster)| {
+            self.ratios(&self.similarity.draw_law(cluster, None, rng), table, partition.members(slot))
+        });
+        let ratios: Vec<Ratios> = ratios.collect();
+        let groups: Vec<_> = ratios.iter().flat_map(|ratios| &ratios.entries).filter(|entry| entry.0 > 0.0).collect();
+        self.weight.update_given(rng, |weight| match weight.probability() {
+            0.0 => 0.0,
+            weight => groups.iter().map(|(rows, ratio)| rows * (weight * ratio + (1.0 - weight)).ln()).sum(),
+        });
+        let (weight, column, statistics) = (self.weight.probability(), self.column(), self.layout().statistics);
+        if self.uniform == Some(weight) {
+            return;
+        }
+        self.uniform = (weight.fract() == 0.0).then_some(weight);
+        for (slot, (cluster, Ratios { entries })) in clusters.iter_mut().zip(&ratios).enumerate() {
+            cluster[..statistics].fill(0.0);
+            let mut singles = entries[GROUPED_VALUES..].iter();
+            for &row in partition.members(slot) {
+                let row = table.row_mut(row as usize);
+                let entry = (!row[column].is_nan())
+                    .then(|| entries[..GROUPED_VALUES].get(index(row[column])).or_else(|| singles.next()));
+                let on = weight * entry.flatten().map_or(1.0, |entry| entry.1);
+                row[switches] =
+                    self.uniform.unwrap_or_else(|| f64::from(random::uniform(rng) * (on + 1.0 - weight) < on));
+                self.tally(cluster, row, 1.0);
+            }
+        }
+    }
+}
+
+impl<F: Family> Family for Weighted<F> {
+    type Law = SwitchedLaw<F::Law>;
+
+    fn column(&self) -> usize {
+        self.similarity.column()
+    }
+
+    fn layout(&self) -> Layout {
+        self.similarity.layout()
+    }
+
+    fn check(&self, table: &Table) -> Result<()> {
+        self.similarity.check(table)
+    }
+
+    fn prepare(&mut self, rows: usize) {
+        if self.similarity.pull(self.weight.probability(), &self.background) || rows > 0 || self.similarity.is_learned()
+        {
+            self.similarity.prepare(rows);
+        }
+    }
+
+    #[inline(always)]
+    fn tally(&self, cluster: &mut [f64], row: &[f64], sign: f64) -> bool {
+        is_on(row, self.switches) && self.similarity.tally(cluster, row, sign)
+    }
+
+    fn log_marginal(&self, cluster: &[f64]) -> f64 {
+        self.similarity.log_marginal(cluster)
+    }
+
+    #[inline(always)]
+    fn write_terms(&self, cluster: &[f64], changed: Option<&[f64]>, terms: &mut TermWriter) {
+        self.similarity.write_terms(cluster, changed, terms);
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>) {
+        let Some(switches) = self.switches else { return self.similarity.score(row, terms, sum) };
+        let (mut own, switch, weight) = (LogSum::new(terms.simd), row[switches], self.weight.probability());
+        self.similarity.score(row, terms, &mut own);
+        let (own, zero) = (own.total(), Vector::splat(terms.simd, 0.0));
+        if switch.is_nan() {
+            let ratio = vector::exp(terms.simd, (own - self.background.log_density(row)).min(600.0));
+            sum.add(vector::ln(ratio.mul_add(weight, 1.0 - weight).max(f64::MIN_POSITIVE)));
+        } else {
+            sum.add(zero.simd_eq(switch).select(zero, own));
+        }
+    }
+
+    fn draw_law(&self, cluster: &mut [f64], previous: Option<Self::Law>, rng: &mut Rng) -> Self::Law {
+        let (law, mixed_with) = match previous {
+            Some(previous) => (Some(previous.law), previous.mixed_with),
+            None => (None, self.switches.map(|_| (self.weight.probability(), self.background.clone()))),
+        };
+        SwitchedLaw { law: self.similarity.draw_law(cluster, law, rng), switches: self.switches, mixed_with }
+    }
+
+    fn background(&self, _: &Table) -> Self::Law {
+        SwitchedLaw { law: self.background.clone(), switches: None, mixed_with: None }
+    }
+
+    #[inline(always)]
+    fn is_active(&self) -> bool {
+        self.switches.is_none() || self.weight.probability() > 0.0
+    }
+
+    fn draw_kept(&self, cluster: &mut [f64], rng: &mut Rng) {
+        self.similarity.draw_kept(cluster, rng);
+    }
+
+    fn guide(&self, cluster: &mut [f64]) -> bool {
+        self.similarity.guide(cluster)
+    }
+
+    fn weigh(&self, cluster: &mut [f64], kept: Kept, rng: &mut Rng) -> f64 {
+        self.similarity.weigh(cluster, kept, rng)
+    }
+
+    fn update(&mut self, clusters: &mut [&mut [f64]], table: &mut Table, partition: &Partition, rng: &mut Rng) -> bool {
+        if let Some(switches) = self.switches {
+            self.update_switches(switches, clusters, table, partition, rng);
+        } else {
+            self.weight.update_given(rng, |weight| {
+                self.similarity.pull(weight.probability(), &self.background);
+                clusters.iter().map(|cluster| self.similarity.log_marginal(cluster)).sum()
+            });
+        }
+        self.similarity.update(clusters, table, partition, rng);
+        true
+    }
+
+    fn exchange(&mut self, table: &mut Table, partition: &Partition, tape: &mut Tape) {
+        self.weight.exchange(Trace::of("clustering_probability", self.column()), tape);
+        let weight = self.weight.probability();
+        tape.derived(Trace::of("clustering", self.column()), || weight);
+        self.similarity.exchange(table, partition, tape);
+        let Some(switches) = self.switches.filter(|_| self.uniform != Some(weight)) else { return };
+        self.uniform = (weight.fract() == 0.0).then_some(weight);
+        for row in 0..table.rows() {
+            let mut on = self.uniform.unwrap_or(table.row(row)[switches]) != 0.0;
+            if self.uniform.is_none() {
+                tape.flag(&mut on);
+            }
+            table.row_mut(row)[switches] = f64::from(on);
+        }
+    }
+
+    fn exchange_kept(&self, cluster: &mut [f64], tape: &mut Tape) {
+        self.similarity.exchange_kept(cluster, tape);
+    }
+}

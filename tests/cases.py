@@ -1,0 +1,61 @@
+"""The models that are checked against brute force. A new part joins with one line in `CASES`."""
+
+import rpmx
+from rpmx import outcomes, partitions, priors, selection, similarities
+
+# Six rows to fit, then one to predict.
+TABLE = {
+    "y": [-1.1, -0.4, 0.2, None, 1.3, 0.9, 0.5],
+    "x": [-0.9, -1.2, None, 0.4, 1.1, 0.8, 0.6],
+    "level": [0, 0, 1, 2, None, 2, 2],
+    "count": [0, 1, 4, None, 3, 6, 2],
+    "dose": [0.5, -1.0, 1.2, 0.1, 0.9, -0.4, 0.7],
+    "age": [-0.3, 0.8, -1.1, 0.5, 0.2, 1.0, -0.6],
+    "arm": ["a", "b", "c", "a", "c", "b", "c"],
+}
+ROWS = 6
+
+KNOWN = {"x": similarities.Normal(0.4, 0.2, 1.2)}
+OWN = {"x": similarities.OwnVariance(0.1, 2.0, 2.5, 0.8)}
+LEVELS = {"level": similarities.Categorical(0.6)}
+COUNTS = {"count": similarities.Count(2.0, 0.7)}
+GAMMA, INVERSE = priors.Gamma(3.0, 2.0), priors.InverseGamma(3.0, 1.5)
+MASSES = priors.Inclusion(0.25, 0.25, priors.Beta(1.5, 1.0))
+SPIKE = priors.SpikeSlab(MASSES, priors.Normal(0.3, 1.5))
+
+
+def normal(**arguments):
+    return outcomes.Normal("y", **{"variance": 0.5} | arguments)
+
+
+def model(outcome=normal(), covariates=KNOWN, **parts):  # noqa: B008
+    return rpmx.Model(outcome, covariates, standardize=False, **parts)
+
+
+CASES = {
+    "dirichlet process": model(partition=partitions.DirichletProcess(0.7)),
+    "learned concentration": model(partition=partitions.DirichletProcess(GAMMA)),
+    "pitman-yor": model(partition=partitions.PitmanYor(0.5, 0.3)),
+    "learned pitman-yor": model(partition=partitions.PitmanYor(GAMMA, priors.Beta(2, 5))),
+    "finite mixture": model(partition=partitions.FiniteMixture(3, 0.8)),
+    "mixture of finite mixtures": model(partition=partitions.FiniteMixture(priors.Poisson(2), 0.8)),
+    "cohesion": model(partition=partitions.Cohesion([0.0, 0.5, 1.5, 1.0, 2.0, 3.5, 3.0])),
+    "own variance": model(covariates=OWN),
+    "learned variance": model(covariates={"x": similarities.Normal(INVERSE)}),
+    "categorical": model(covariates=LEVELS),
+    "count": model(covariates=COUNTS),
+    "no outcome": model(None, KNOWN | LEVELS | COUNTS),
+    "shared variance": model(normal(variance=INVERSE, variance_by="all")),
+    "variance per cluster": model(normal(variance=priors.InverseGamma(2, priors.LogUniform(0.2, 2)))),
+    "predictors": model(normal(predictors=["dose"], confounders=["age"])),
+    "categorical predictor": model(normal(predictors=["arm"], coefficients=SPIKE)),
+    "spike and slab": model(normal(predictors=["dose", "age"], coefficients=priors.SpikeSlab(0.4))),
+    "spike with own variance": model(normal(predictors=["dose"], coefficients=SPIKE, variance=INVERSE)),
+    "learned slab": model(normal(predictors=["dose"], coefficients=priors.SpikeSlab(0.5, priors.Normal(0, INVERSE)))),
+    "spiked intercept": model(normal(intercept_prior=SPIKE, variance=INVERSE, variance_by="all"), {}),
+    "per cluster": model(covariates=OWN | LEVELS | COUNTS, selection=selection.PerCluster(MASSES)),
+    "per cluster, logit-normal": model(selection=selection.PerCluster(priors.LogitNormal(0.3, 2))),
+    "weighted discrete": model(covariates=LEVELS | COUNTS, selection=selection.Weighted(MASSES)),
+    "weighted known variance": model(selection=selection.Weighted(MASSES)),
+    "weighted own variance": model(covariates=OWN, selection=selection.Weighted(0.6)),
+}
