@@ -1,11 +1,12 @@
 """Any kind of table, as named numpy columns."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dependencies import get_pandas, get_pyarrow
 
 from rpmx._errors import DataError, suggestion
 from rpmx._values import Cells
@@ -20,6 +21,8 @@ class Table:
     def __init__(self, data: Data) -> None:
         if isinstance(data, Mapping):
             names, self._columns = list(data), list(data.values())
+        elif (pyarrow := get_pyarrow()) and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
+            names, self._columns = data.column_names, data.columns
         else:
             try:
                 frame = nw.from_native(data)
@@ -42,8 +45,8 @@ class Table:
     def _count_rows(self) -> int:
         lengths: dict[int, str] = {}
         for name, column in zip(self.names, self._columns, strict=True):
-            is_sequence = hasattr(column, "__len__") and getattr(column, "ndim", 1) == 1
-            if not is_sequence or isinstance(column, str | bytes | Mapping | set):
+            is_sequence = hasattr(column, "__len__") and len(getattr(column, "shape", [0])) == 1
+            if not is_sequence or isinstance(column, str | bytes | Mapping | Set):
                 raise DataError(f"Column {name!r} must be a list or array with one value for each row.")
             lengths.setdefault(len(column), name)
         if len(lengths) > 1:
@@ -54,16 +57,31 @@ class Table:
     def __getitem__(self, name: str) -> Cells:
         if name not in self.names:
             raise DataError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
-        column = nw.from_native(self._columns[self.names[name]], series_only=True, pass_through=True)
+        column = _as_series(self._columns[self.names[name]])
         if not isinstance(column, nw.Series):
             if isinstance(column, np.ndarray) and not np.ma.isMaskedArray(column):
                 return Cells(name, column)
-            values = column.tolist() if np.ma.isMaskedArray(column) else column
-            return Cells(name, np.fromiter(values, dtype=object, count=self.rows))
+            return Cells(name, np.fromiter(column, dtype=object, count=self.rows))
         if column.dtype == nw.Datetime:
             return Cells(name, column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
+        if column.dtype in (nw.Date, nw.Duration):
+            return Cells(name, column.to_numpy())
+        if column.dtype.is_numeric() and column.implementation.is_pyarrow():
+            # Arrow's checked cast refuses to round integers beyond 2^53.
+            return Cells(name, column.to_native().cast("float64", safe=False).to_numpy())
         if column.dtype.is_numeric():
             return Cells(name, column.cast(nw.Float64).to_numpy())
         cells = np.fromiter(column.to_list(), dtype=object, count=self.rows)
         cells[column.is_null().to_numpy()] = None
         return Cells(name, cells, declared=column.dtype in (nw.Categorical, nw.Enum))
+
+
+def _as_series(column: Any) -> Any:
+    """A narwhals series of any table library's column. Lists and numpy arrays stay as they are."""
+    if (pyarrow := get_pyarrow()) and isinstance(column, pyarrow.Array):
+        column = pyarrow.chunked_array([column])
+    elif (pandas := get_pandas()) and isinstance(
+        column, pandas.CategoricalIndex | pandas.api.extensions.ExtensionArray
+    ):
+        column = pandas.Series(column)
+    return nw.from_native(column, series_only=True, pass_through=True)
