@@ -1,22 +1,27 @@
 """How a column becomes the numbers that the core reads. Learned from the training rows, then reused."""
 
 import dataclasses
+from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 
 from rpmx._errors import DataError, DataWarning, listing, warn
-from rpmx._values import Cells, Floats, Kind, Values
+from rpmx._values import Cells, Floats, Kind, Values, is_short_code
 
 MAX_LEVELS = 10_000
 MAX_COUNT = 1e9
 MAX_MAGNITUDE = 1e50
+# Between this and its reciprocal, a standard deviation keeps variances finite in the user's units.
+MAX_DEVIATION = 1e100
 
 # Both are multiples of the distance from the median that holds nine values in ten. For normal data
 # they come to about 10 and 1,000 standard deviations.
 _FAR = 6
 _WILD = 600
+# Values this close, as a fraction of their size, differ by rounding alone.
+_ROUNDING = 1e-15
 
 Scaling = Literal["centred", "scaled", "none"]
 
@@ -46,8 +51,8 @@ class Column:
         far, _ = _outliers(values.numbers)
         usual = values.numbers[~far & ~np.isnan(values.numbers)]
         # Dividing first keeps the squares finite for any units.
-        unit = np.abs(usual).max()
-        mean, deviation = float((usual / unit).mean() * unit), float((usual / unit).std(ddof=1) * unit)
+        unit = float(np.abs(usual).max())
+        mean, deviation = float((usual / unit).mean()) * unit, float((usual / unit).std(ddof=1)) * unit
         missing = int(np.isnan(values.numbers).sum())
         return cls(values.name, values.kind, missing, mean=mean, deviation=deviation)
 
@@ -69,6 +74,11 @@ class Measurements(Column):
     @classmethod
     def learn(cls, values: Values, scaling: Scaling) -> Self:
         column = super().learn(values, scaling)
+        if not 1 / MAX_DEVIATION <= column.deviation <= MAX_DEVIATION:
+            raise DataError(
+                f"Column {values.name!r} has a standard deviation of {column.deviation:.2g}, which is too "
+                f"{'large' if column.deviation > 1 else 'small'} to compute with. Rescale the column."
+            )
         if scaling == "none":
             return column
         far, wild = (tuple(np.flatnonzero(rows).tolist()) for rows in _outliers(values.numbers))
@@ -120,7 +130,9 @@ class Levels(Column):
     def encode(self, values: Values) -> Floats:
         """Levels that were not seen in fitting become missing."""
         exact = {level: position for position, level in enumerate(self.levels)}
-        loose = {_loosely(level): position for level, position in exact.items()}
+        keys = [_loosely(level) for level in self.levels]
+        counts = Counter(keys)
+        loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
         distinct, codes = np.unique(values.numbers, return_inverse=True)
         labels = [values.label(number) for number in distinct[~np.isnan(distinct)]]
         positions = [exact.get(label, loose.get(_loosely(label))) for label in labels]
@@ -149,12 +161,14 @@ def observed(values: Values) -> Floats:
 
 def _loosely(level: str) -> str:
     """A level without what a change of file format alters."""
-    folded = level.casefold()
+    folded = level if is_short_code(level) else level.casefold()
     return {"false": "0", "true": "1"}.get(folded, folded.removesuffix(".0").lstrip("0") or "0")
 
 
 def _outliers(numbers: Floats) -> tuple[np.ndarray, np.ndarray]:
     """Which values are far out, and which are wild. Ties at the median are left out of the yardstick."""
-    distances = np.abs(numbers / 2 - np.nanquantile(numbers, 0.5, method="lower") / 2)
-    yardstick = np.quantile(distances[distances > 0], 0.9, method="lower")
+    median = np.nanquantile(numbers, 0.5, method="lower")
+    distances = np.abs(numbers / 2 - median / 2)
+    apart = distances[distances > _ROUNDING * abs(median)]
+    yardstick = np.quantile(apart, 0.9, method="lower") if apart.size else np.inf
     return distances / _FAR > yardstick, distances / _WILD > yardstick
