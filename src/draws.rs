@@ -46,6 +46,11 @@ impl Draws<'_> {
         self.lengths.is_empty()
     }
 
+    pub fn bytes(&self) -> usize {
+        let Self { labels, traces, numbers, flags, lengths } = self;
+        size_of_val(&**labels) + 8 * (traces.len() + numbers.len() + lengths.len()) + flags.len()
+    }
+
     /// Appends a draw whose labels have been appended, with whatever `write` puts on the tape.
     pub fn push(&mut self, write: impl FnOnce(&mut Tape)) {
         let before = [self.numbers.len(), self.flags.len()];

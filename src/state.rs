@@ -105,8 +105,13 @@ impl State {
 
     /// Updates everything but the partition.
     pub fn update(&mut self, rng: &mut Rng) {
-        self.gaps.update(&mut self.table, &self.partition, &mut self.factors, rng);
         self.prior.update(&self.partition, rng);
+        self.update_factors(rng);
+    }
+
+    /// Updates all that bears on the clusters' parameters while the partition is fixed.
+    pub fn update_factors(&mut self, rng: &mut Rng) {
+        self.gaps.update(&mut self.table, &self.partition, &mut self.factors, rng);
         self.factors.each(|factor| factor.update(&mut self.table, &self.partition, rng));
     }
 

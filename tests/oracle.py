@@ -10,9 +10,8 @@ import functools
 import math
 
 import numpy as np
-from scipy import special, stats
-
 from rpmx import partitions, priors, selection, similarities
+from scipy import special, stats
 
 
 @functools.cache

@@ -5,14 +5,13 @@ import functools
 
 import numpy as np
 import pytest
+import rpmx
 from cases import CASES, LEVELS, ROWS, TABLE, model, normal
 from oracle import all_partitions, enumerate_posterior, prior_mass
-from scipy import special, stats
-
-import rpmx
 from rpmx import partitions, priors, similarities
 from rpmx._sampling import Settings, sample
 from rpmx._table import Table
+from scipy import special, stats
 
 TRAINING = {name: column[:ROWS] for name, column in TABLE.items()}
 NEW = {name: column[ROWS:] for name, column in TABLE.items()}

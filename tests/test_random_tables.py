@@ -60,7 +60,7 @@ def models(sizes):
     mean = real | st.builds(priors.Normal, real, number)
     variance = number | st.builds(priors.InverseGamma, number, number | gamma | log_uniform)
     discount = st.sampled_from([0, 0.5, 1 - 1e-12]) | st.builds(priors.Beta, number, number)
-    components = st.sampled_from([1, 3, 10**12, *map(priors.Poisson, (1e-50, 1, 10))])
+    components = st.sampled_from([1, 3, 10**12, *map(priors.Poisson, (1e-50, 1, 1000))])
     partition = st.one_of(
         st.builds(partitions.DirichletProcess, positive),
         st.builds(partitions.PitmanYor, positive, discount),

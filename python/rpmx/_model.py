@@ -49,7 +49,7 @@ def _covariates(name: str, covariates: object) -> Covariates:
         return names
     for column in names:
         one_of(f"{name}: the entry for {column!r}", covariates[column], similarities.Similarity, None)
-    return _Choices(covariates)
+    return _Choices({column: covariates[column] for column in names})
 
 
 class Model(Part):

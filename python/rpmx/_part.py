@@ -2,8 +2,8 @@
 
 import dataclasses
 import numbers
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
+from collections.abc import Callable, Iterable, KeysView, Set
+from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -30,9 +30,12 @@ PROBABILITY = Range(0.0, 1.0, "a number from 0 to 1")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Part:
-    """Makes each subclass a frozen dataclass."""
+    """Makes each subclass a frozen dataclass. An `abstract` one is no argument by itself."""
 
-    def __init_subclass__(cls) -> None:
+    _abstract: ClassVar[bool]
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        cls._abstract = abstract
         dataclasses.dataclass(frozen=True, repr=False)(cls)
 
     def _arguments(self) -> dict[str, Any]:
@@ -71,15 +74,16 @@ def one_of(name: str, value: T, *allowed: Range | type[Part] | str | None) -> T 
     words = []
     for option in allowed:
         if isinstance(option, Range):
-            if _is_number(value) and option.low <= value <= option.high:  # type: ignore[operator]
-                return float(value)  # type: ignore[arg-type]
+            number = value.item() if isinstance(value, np.generic) else value
+            if _is_number(number) and option.low <= number <= option.high:  # type: ignore[operator]
+                return float(number)  # type: ignore[arg-type]
             words.append(option.words)
         elif isinstance(option, type):
-            if isinstance(value, option):
+            if isinstance(value, option) and not value._abstract:
                 return value
-            words.append(f"a {option._name()}")
+            words.append(f"a {'kind of ' * option._abstract}{option._name()}")
         elif value is option or (isinstance(value, str) and value == option):
-            return value
+            return option  # type: ignore[return-value]
         else:
             words.append(repr(option))
     raise ModelError(f"{name} must be {' or '.join(words)}, not {value!r}.")
@@ -111,6 +115,9 @@ def column_names(name: str, value: object) -> tuple[str, ...]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         raise ModelError(f"{name} must be a list of column names, not {value!r}.")
     names = tuple(column_name(f"{name}: each entry", entry) for entry in value)
+    if isinstance(value, Set) and not isinstance(value, KeysView):
+        # A set's order differs between processes, and seeded draws would with it.
+        return tuple(sorted(names))
     if len(set(names)) < len(names):
         raise ModelError(f"{name} names {next(n for n in names if names.count(n) > 1)!r} twice.")
     return names

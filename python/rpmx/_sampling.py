@@ -38,6 +38,10 @@ class Settings:
     first_chain: int = 0
     moves: str = "all"
 
+    @property
+    def sweeps(self) -> int:
+        return self.warmup + self.draws * self.thin
+
     @classmethod
     def checked(cls, chains: int, draws: int, warmup: int, thin: int, seed: int | None, threads: int | None) -> Self:
         return cls(
@@ -89,22 +93,13 @@ def sample(
     """The draws, unless there are none, and whether Ctrl-C cut them short."""
     if executor is not None and not isinstance(executor, Executor):
         raise ModelError(f"`executor` must be a concurrent.futures.Executor, not {executor!r}.")
-    names = _core.traces(model, table)
-    _refuse_if_too_large(settings, len(table), len(names))
-    per_chain = settings.warmup + settings.draws * settings.thin
-    with _progress_bar(progress, settings.chains * per_chain) as report:
+    names, draw_bytes = _core.layout(model, table)
+    _refuse_if_too_large(settings, len(table), draw_bytes)
+    with _progress_bar(progress, settings.chains * settings.sweeps) as report:
         if executor is None:
             chains, interrupted = _run(model, table, settings, report)
         else:
-            singles = (dataclasses.replace(settings, chains=1, first_chain=c) for c in range(settings.chains))
-            jobs = [executor.submit(_run, model, table, single, None) for single in singles]
-            chains, interrupted = [], False
-            for job in jobs:
-                (chain,), stopped = job.result()
-                chains.append(chain)
-                interrupted |= stopped
-                if report:
-                    report(len(chains) * per_chain)
+            chains, interrupted = _run_on(executor, model, table, settings, report)
     chains = [chain for chain in chains if len(chain[-1])]
     if not chains:
         return None, interrupted
@@ -123,6 +118,41 @@ def _run(
     return chains, interruption is not None
 
 
+def _run_on(
+    executor: Executor, model: str, table: Floats, settings: Settings, report: Callable[[int], None] | None
+) -> tuple[list[Chain], bool]:
+    """On Ctrl-C, the chains that had finished."""
+    stop = _Stop()
+    chains: list[Chain] = []
+    singles = (dataclasses.replace(settings, chains=1, first_chain=chain) for chain in range(settings.chains))
+    jobs = [executor.submit(_run, model, table, single, stop) for single in singles]
+    try:
+        for job in jobs:
+            (chain,), interrupted = job.result()
+            if interrupted:
+                return chains, True
+            chains.append(chain)
+            if report:
+                report(len(chains) * settings.sweeps)
+    except KeyboardInterrupt:
+        return chains, True
+    finally:
+        stop.requested = True
+        for job in jobs:
+            job.cancel()
+    return chains, False
+
+
+class _Stop:
+    """A progress callback that ends jobs which run on threads of this process, where Ctrl-C cannot reach them."""
+
+    requested = False
+
+    def __call__(self, done: int) -> None:
+        if self.requested:
+            raise KeyboardInterrupt
+
+
 def _first_draws(chain: Chain, draws: int) -> Chain:
     labels, traces, numbers, flags, lengths = chain
     made = len(lengths) // 2
@@ -136,12 +166,13 @@ def _first_draws(chain: Chain, draws: int) -> Chain:
     )
 
 
-def _refuse_if_too_large(settings: Settings, rows: int, traces: int) -> None:
-    size = settings.chains * settings.draws * (2 * rows + 8 * traces + 16)
+def _refuse_if_too_large(settings: Settings, rows: int, draw_bytes: int) -> None:
+    size = settings.chains * settings.draws * draw_bytes
     if size > MAX_DRAW_BYTES:
         raise ModelError(
             f"{settings.chains} chains of {settings.draws:,} draws of {rows:,} rows need {size / 1e9:,.0f} GB of "
-            f"memory, and the limit is {MAX_DRAW_BYTES / 1e9:.0f} GB. Keep fewer `draws`, and raise `thin` to run as long."
+            f"memory, and the limit is {MAX_DRAW_BYTES / 1e9:.0f} GB. "
+            "Keep fewer `draws`, and raise `thin` to run as long."
         )
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -63,9 +64,7 @@ class SchemaBuilder:
         self._left_out: dict[str, str] = {}
 
     def add_response(self, name: str, reading: type[Column], scaling: Scaling) -> None:
-        values = self._table[name].read(reading.wants)
-        if reason := _uninformative(values):
-            raise DataError(f"The response {name!r} is {reason}, so there is nothing to model.")
+        values = read_response(self._table, name, reading.wants)
         self._add(values, reading, scaling)
         self._responses += 1
 
@@ -105,9 +104,20 @@ class SchemaBuilder:
         )
 
 
+def read_response(table: Table, name: str, wants: Literal["numbers", "levels"] | None = None) -> Values:
+    values = table[name].read(wants)
+    if reason := _uninformative(values):
+        raise DataError(f"The response {name!r} is {reason}, so there is nothing to model.")
+    if values.kind == "date":
+        raise DataError(f"The response {name!r} holds dates. Subtract a start date, and model the duration.")
+    return values
+
+
 def default_reading(values: Values) -> type[Column]:
     """Words, booleans and two-valued numbers are levels. Other numbers, whole or not, are measurements."""
-    two_valued = len(observed(values)) == 2 and np.count_nonzero(~np.isnan(values.numbers)) > 2
+    two_valued = (
+        values.kind == "number" and len(observed(values)) == 2 and np.count_nonzero(~np.isnan(values.numbers)) > 2
+    )
     return Levels if values.kind in ("word", "boolean") or two_valued else Measurements
 
 

@@ -11,7 +11,7 @@ from rpmx._errors import ModelError
 from rpmx._part import Part, Range, Spec, one_of, whole
 
 
-class Partition(Part):
+class Partition(Part, abstract=True):
     """The base class of priors on partitions."""
 
     def _spec_for(self, rows: int) -> Spec:

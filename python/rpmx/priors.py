@@ -4,7 +4,7 @@ from rpmx._errors import ModelError
 from rpmx._part import POSITIVE, PROBABILITY, REAL, Part, Range, spec
 
 
-class Prior(Part):
+class Prior(Part, abstract=True):
     """The base class of priors."""
 
 

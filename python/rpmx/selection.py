@@ -9,7 +9,7 @@ from rpmx import priors
 from rpmx._part import Part, Spec
 
 
-class Selection(Part):
+class Selection(Part, abstract=True):
     """The base class of selections.
 
     Args:

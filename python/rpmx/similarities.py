@@ -13,7 +13,7 @@ from rpmx._columns import Column, Counts, Levels, Measurements
 from rpmx._part import POSITIVE, Part, Spec
 
 
-class Similarity(Part):
+class Similarity(Part, abstract=True):
     """The base class of similarities."""
 
     _reads: ClassVar[type[Column]]

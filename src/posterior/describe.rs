@@ -28,7 +28,7 @@ impl Posterior<'_> {
         state.describe(0, &mut rng, &mut |column, _| result.columns.push(column));
         for sweep in 0..WARMUP + draws {
             job.check()?;
-            state.update(&mut rng);
+            state.update_factors(&mut rng);
             for slot in (0..state.partition.clusters()).filter(|_| sweep >= WARMUP) {
                 state.describe(slot, &mut rng, &mut |_, value| result.values.push(value));
             }

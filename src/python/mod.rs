@@ -20,6 +20,7 @@ use crate::state::State;
 use crate::table::Table;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
+type TraceName = (&'static str, Option<usize>);
 type DrawArrays<'py> = (Array<'py, Label>, Array<'py, f64>, Array<'py, f64>, Array<'py, u8>, Array<'py, u64>);
 
 impl From<Error> for PyErr {
@@ -75,10 +76,12 @@ impl Sample<'_> {
 mod _core {
     use super::*;
 
+    /// The traces' names and columns, and the least size of a draw in bytes.
     #[pyfunction]
-    fn traces(model: &str, values: PyReadonlyArray2<f64>) -> PyResult<Vec<(&'static str, Option<usize>)>> {
-        let names = State::new(&Model::from_json(model)?, &table(&values)?)?.traces();
-        Ok(names.into_iter().map(|trace| (trace.name, trace.column)).collect())
+    fn layout(model: &str, values: PyReadonlyArray2<f64>) -> PyResult<(Vec<TraceName>, usize)> {
+        let (mut state, mut draw) = (State::new(&Model::from_json(model)?, &table(&values)?)?, Draws::default());
+        state.record(&mut draw);
+        Ok((state.traces().into_iter().map(|trace| (trace.name, trace.column)).collect(), draw.bytes()))
     }
 
     #[pyfunction]

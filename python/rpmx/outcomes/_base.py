@@ -11,7 +11,7 @@ from rpmx._table import Table
 from rpmx._values import Floats
 
 
-class Outcome(Part):
+class Outcome(Part, abstract=True):
     """The base class of outcomes."""
 
     response: str

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from rpmx._columns import Column, Levels
 from rpmx._errors import ModelError
-from rpmx._schema import default_reading
+from rpmx._schema import default_reading, read_response
 from rpmx._table import Table
 from rpmx.outcomes._base import Outcome
 from rpmx.outcomes._normal import Normal
@@ -26,7 +26,7 @@ class ByType(Outcome):
         return type(self)(self.response, tuple((defaults | dict(self.defaults)).items()))
 
     def _choose(self, table: Table) -> Outcome:
-        if default_reading(table[self.response].read()) is Levels:
+        if default_reading(read_response(table, self.response)) is Levels:
             raise ModelError(
                 f"The response {self.response!r} is categorical or has two values, and only a continuous response "
                 f"can be modelled. To take numbers as continuous, pass outcomes.Normal({self.response!r})."

@@ -14,7 +14,7 @@ from rpmx._values import Floats
 from rpmx.outcomes._base import Outcome
 
 
-class Regression(Outcome):
+class Regression(Outcome, abstract=True):
     """The base class of outcomes with the linear predictor η = β_j · z + κ · w.
 
     Args:
