@@ -1,5 +1,7 @@
 //! What a move needs from the outcome and the similarities.
 
+use std::borrow::Cow;
+
 use crate::draws::Tape;
 use crate::math::random::Rng;
 use crate::math::vector::{Block, LANES};
@@ -23,6 +25,11 @@ pub enum Kept {
 pub trait Factor: Send + Sync {
     /// Makes room for at least this many slots.
     fn reserve(&mut self, slots: usize);
+
+    /// Columns that the factor models, and in which it needs the sampler to draw what fitted rows lack.
+    fn completes(&self) -> Vec<usize> {
+        Vec::new()
+    }
 
     /// Empties a slot, leaving its kept parameters. [`Factor::extend`] must follow before it is scored.
     fn clear(&mut self, slot: usize);
@@ -96,13 +103,18 @@ pub struct Factors {
 }
 
 impl Factors {
-    /// Draws these covariates of a row that is not in the slot, as if it were.
+    /// Draws a column of a row that is not in the slot, as if it were, from whichever factor models it.
+    pub fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng) {
+        self.each(|factor| factor.simulate(slot, row, column, rng));
+        self.backgrounds.iter_mut().for_each(|background| background.simulate(0, row, column, rng));
+    }
+
+    /// A row with these columns simulated.
     #[inline]
-    pub fn complete(&mut self, slot: usize, row: &mut [f64], columns: &[usize], rng: &mut Rng) {
-        for &column in columns {
-            self.similarities.iter_mut().for_each(|similarity| similarity.simulate(slot, row, column, rng));
-            self.backgrounds.iter_mut().for_each(|background| background.simulate(0, row, column, rng));
-        }
+    pub fn completed<'a>(&mut self, slot: usize, row: &'a [f64], columns: &[usize], rng: &mut Rng) -> Cow<'a, [f64]> {
+        let mut row = Cow::Borrowed(row);
+        columns.iter().for_each(|&column| self.simulate(slot, row.to_mut(), column, rng));
+        row
     }
 
     /// The log density of the response of a row that is not in the slot.

@@ -7,7 +7,7 @@ use crate::factor::{Factor, Factors};
 use crate::outcome::OutcomeSpec;
 use crate::partition::Exchangeable;
 use crate::selection::{Inclusion, PerCluster, Selection, Weighted};
-use crate::similarity::{Categorical, Columns, Count, Family, Normal, OwnVariance};
+use crate::similarity::{Categorical, Columns, Count, Family, Multivariate, Normal, Ordinal, OwnVariance};
 use crate::table::Table;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -45,7 +45,7 @@ macro_rules! similarities {
     };
 }
 
-similarities!(Normal, OwnVariance, Categorical, Count);
+similarities!(Normal, OwnVariance, Categorical, Count, Ordinal, Multivariate);
 
 fn add_factor<F: Family>(
     factors: &mut Factors,

@@ -24,13 +24,10 @@ impl State {
     pub fn new(model: &Model, table: &Table) -> Result<Self> {
         ensure(table.rows() > 0, "the table has no rows")?;
         model.partition.check(table.rows())?;
-        let factors = model.factors(table)?;
+        let mut factors = model.factors(table)?;
         let mut table = table.widened(factors.width);
         let mut state = Self {
-            gaps: Gaps::fill(
-                &mut table,
-                &factors.outcome.as_ref().map(|outcome| outcome.inputs()).unwrap_or_default(),
-            )?,
+            gaps: Gaps::fill(&mut table, &mut factors)?,
             partition: Partition::unseated(table.rows()),
             prior: Seating::new(model.partition.clone(), table.rows()),
             factors,

@@ -29,6 +29,10 @@ impl Tile {
         }
     }
 
+    pub fn blocks(&self) -> usize {
+        self.blocks
+    }
+
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[Block] {
         &self.columns[column][..self.blocks]

@@ -87,7 +87,9 @@ fn draw_sizes(prior: &Value, rng: &mut Rng) -> Vec<usize> {
 /// One draw of a trace from the prior, if its prior is known here.
 fn draw_trace(model: &Value, name: &str, column: Option<usize>, rng: &mut Rng) -> Option<f64> {
     let parts = model["similarities"].as_array().unwrap().iter().chain([&model["outcome"]]);
-    let part = column.and_then(|column| { parts }.find(|part| part["column"] == column)).unwrap_or(&model["partition"]);
+    let part = column
+        .and_then(|column| { parts }.find(|part| part["column"] == column || part["columns"][0] == column))
+        .unwrap_or(&model["partition"]);
     let group = |role: &str| {
         model["outcome"][role].as_array()?.iter().find(|group| group["terms"][0]["column"] == json!(column))
     };
@@ -110,6 +112,12 @@ fn draw_trace(model: &Value, name: &str, column: Option<usize>, rng: &mut Rng) -
         "clusters" => draw_sizes(part, rng).len() as f64,
         "largest" => draw_sizes(part, rng).into_iter().max()? as f64,
         "entropy" => return None,
+        // The determinant of a 2 by 2 Wishart is that of its scale times two chi-squares.
+        "covariance_log_determinant" => {
+            let (scale, freedom) = (|entry: usize| part["scale"][entry].as_f64(), part["freedom"].as_f64()?);
+            let chi_squares = [freedom, freedom - 1.0].map(|freedom| draw(&common::gamma(freedom / 2.0, 0.5), rng));
+            ((scale(0)? * scale(2)? - scale(1)?.powi(2)) / (chi_squares[0] * chi_squares[1])).ln()
+        }
         "variance_scale" => draw(&part["variance"]["scale"], rng),
         _ => draw(&part[name], rng),
     })
@@ -121,11 +129,9 @@ fn redraw_table(state: &mut State, rng: &mut Rng) {
     for row in 0..ROWS {
         let slot = state.partition.label(row);
         state.factors.each(|factor| factor.remove(slot, state.table.row(row)));
-        // The response, in column 0, depends on the others.
-        for column in (0..original.width()).rev().filter(|&column| !original.row(row)[column].is_nan()) {
-            let values = state.table.row_mut(row);
-            state.factors.complete(slot, values, &[column], rng);
-            state.factors.outcome.iter_mut().for_each(|outcome| outcome.simulate(slot, values, column, rng));
+        // Responses depend on the other columns, so they come last.
+        for column in [3, 2, 1, 0, 4, 5].into_iter().filter(|&column| !original.row(row)[column].is_nan()) {
+            state.factors.simulate(slot, state.table.row_mut(row), column, rng);
         }
         state.factors.each(|factor| factor.add(slot, state.table.row(row)));
     }

@@ -9,6 +9,7 @@ import rpmx
 from cases import CASES, LEVELS, ROWS, TABLE, model, normal
 from oracle import all_partitions, enumerate_posterior, prior_mass
 from rpmx import partitions, priors, similarities
+from rpmx._binding import bind, core_model
 from rpmx._sampling import Settings, sample
 from rpmx._table import Table
 from scipy import special, stats
@@ -20,14 +21,14 @@ MOST_VARIATION = 0.02
 
 def fit(model, moves="all", data=TRAINING):
     """200,000 draws. A move by itself mixes slowly, so it is thinned."""
-    model, schema, values = model._bind(Table(data))
+    model, schema, values = bind(model, Table(data))
     settings = Settings(4, 50_000, 200, 1 if moves == "all" else 2, seed=1, threads=0, moves=moves)
-    return rpmx.Fit(model, schema, sample(model._core_model(schema, ROWS), values, settings)[0])
+    return rpmx.Fit(model, schema, sample(core_model(model, schema, ROWS), values, settings)[0])
 
 
 @functools.cache
 def exact(name):
-    return enumerate_posterior(CASES[name]._bind(Table(TRAINING))[0], TRAINING, ROWS)
+    return enumerate_posterior(bind(CASES[name], Table(TRAINING))[0], TRAINING, ROWS)
 
 
 def frequencies(labels):

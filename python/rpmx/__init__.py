@@ -7,7 +7,7 @@ from rpmx._errors import ConvergenceWarning, DataError, DataWarning, Interrupted
 from rpmx._fit import Fit
 from rpmx._model import Model
 from rpmx._point_partition import point_partition
-from rpmx._presets import dp_glm, dp_mixture, fit, ppmx, profile_regression, rpms, spiked_dp
+from rpmx._presets import dp_glm, dp_mixture, fit, joint_gaussian, ppmx, profile_regression, rpms, spiked_dp
 
 __version__ = version("rpmx")
 
@@ -22,6 +22,7 @@ __all__ = [
     "dp_glm",
     "dp_mixture",
     "fit",
+    "joint_gaussian",
     "outcomes",
     "partitions",
     "point_partition",

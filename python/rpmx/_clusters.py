@@ -42,7 +42,7 @@ def profiles(fit: "Fit", labels: NDArray[np.int64]) -> list[Profile]:
     for owner, draws in describe(fit, labels).items():
         column = fit._schema.columns[owner]
         if fit.model.outcome and owner < fit._schema.responses:
-            quantities = fit.model.outcome._profile(draws, fit._schema)
+            quantities = fit.model.outcome._profile(column.name, draws, fit._schema)
         elif column.levels:
             quantities = {f"{column.name}={level}": draws[..., code] for code, level in enumerate(column.levels)}
         else:

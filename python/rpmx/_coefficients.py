@@ -9,7 +9,7 @@ import polars as pl
 from rpmx import _core, outcomes
 from rpmx._clusters import describe
 from rpmx._errors import ModelError
-from rpmx._table import Data
+from rpmx._table import Data, Table
 from rpmx._values import Floats
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def draws(fit: "Fit", profile: Data | None) -> tuple[str, Iterator[Draws]]:
         return "cluster", ((weights, outcome._coefficients(cluster, fit._schema)) for cluster in values)
     return "profile", (
         (values[:, 0], outcome._coefficients(values[:, 1:], fit._schema))
-        for values in _at_profiles(fit, fit._new_rows(profile, with_response=False)[1])
+        for values in _at_profiles(fit, fit._new_rows(Table(profile), given=()))
     )
 
 

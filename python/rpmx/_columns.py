@@ -2,12 +2,15 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from statistics import NormalDist
+from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
-from rpmx._errors import DataError, DataWarning, listing, warn
+from rpmx._errors import DataError, DataWarning, ModelError, listing, warn
+from rpmx._part import column_names
 from rpmx._values import Cells, Floats, Kind, Values, is_short_code
 
 MAX_LEVELS = 10_000
@@ -32,6 +35,8 @@ class Column:
     kind: Kind
     missing: int
     levels: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+    """Each level's share of the observed values."""
     mean: float = 0.0
     """Of the values that are not far out, as is `deviation`."""
     deviation: float = 1.0
@@ -44,15 +49,16 @@ class Column:
     """Those of them so far out that they are taken as missing."""
 
     wants: ClassVar[Literal["numbers", "levels"]] = "numbers"
+    may_be_constant: ClassVar[bool] = False
 
     @classmethod
     def learn(cls, values: Values, scaling: Scaling) -> Self:
-        """The column must have at least two distinct values."""
+        """The column must have an observed value."""
         far, _ = _outliers(values.numbers)
         usual = values.numbers[~far & ~np.isnan(values.numbers)]
         # Dividing first keeps the squares finite for any units.
-        unit = float(np.abs(usual).max())
-        mean, deviation = float((usual / unit).mean()) * unit, float((usual / unit).std(ddof=1)) * unit
+        unit = float(np.abs(usual).max()) or 1.0
+        mean, deviation = float((usual / unit).mean()) * unit, float((usual / unit).std(ddof=len(usual) > 1)) * unit
         missing = int(np.isnan(values.numbers).sum())
         return cls(values.name, values.kind, missing, mean=mean, deviation=deviation)
 
@@ -68,6 +74,22 @@ class Column:
 
     def unscale(self, numbers: Floats) -> Floats:
         return self.centre + self.scale * numbers
+
+    def probit_cuts(self) -> list[float]:
+        """The points that cut a standard normal distribution into the levels' shares."""
+        return [NormalDist().inv_cdf(share) for share in np.cumsum(self.shares[:-1])]
+
+
+class Reading(Protocol):
+    """A way to read a column: a kind of `Column`, or one that takes an argument."""
+
+    @property
+    def wants(self) -> Literal["numbers", "levels"]: ...
+
+    @property
+    def may_be_constant(self) -> bool: ...
+
+    def learn(self, values: Values, scaling: Scaling) -> Column: ...
 
 
 class Measurements(Column):
@@ -114,24 +136,30 @@ class Levels(Column):
 
     @classmethod
     def learn(cls, values: Values, scaling: Scaling) -> Self:
-        distinct = observed(values)
+        distinct, counts = np.unique(values.numbers[~np.isnan(values.numbers)], return_counts=True)
         if len(distinct) > MAX_LEVELS:
             raise DataError(
                 f"Column {values.name!r} has {len(distinct):,} levels, and the limit is {MAX_LEVELS:,}. "
                 "Group them, or leave the column out."
             )
         levels = tuple(values.label(number) for number in distinct)
-        return cls(values.name, values.kind, int(np.isnan(values.numbers).sum()), levels)
+        return cls(
+            values.name,
+            values.kind,
+            int(np.isnan(values.numbers).sum()),
+            levels,
+            tuple((counts / counts.sum()).tolist()),
+        )
 
     def encode(self, values: Values) -> Floats:
         """Levels that were not seen in fitting become missing."""
         exact = {level: position for position, level in enumerate(self.levels)}
-        keys = [_loosely(level) for level in self.levels]
+        keys = [loosely(level) for level in self.levels]
         counts = Counter(keys)
         loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
         distinct, codes = np.unique(values.numbers, return_inverse=True)
         labels = [values.label(number) for number in distinct[~np.isnan(distinct)]]
-        positions = [exact.get(label, loose.get(_loosely(label))) for label in labels]
+        positions = [exact.get(label, loose.get(loosely(label))) for label in labels]
         if unseen := [repr(label) for label, position in zip(labels, positions, strict=True) if position is None]:
             warn(
                 DataWarning(f"Column {self.name!r}: {listing(unseen)} did not occur in fitting, so counts as missing.")
@@ -146,12 +174,49 @@ class Levels(Column):
         return f"categorical ({listing(self.levels, most=4)})"
 
 
+class Ranks(Levels):
+    def describe(self) -> str:
+        return f"ordinal ({listing(self.levels, most=4)})"
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Reads levels in the given order, or else in that of their numbers or their type."""
+
+    levels: Sequence[object] | None
+    wants: ClassVar[Literal["levels"]] = "levels"
+    may_be_constant: ClassVar[bool] = False
+
+    def learn(self, values: Values, scaling: Scaling) -> Ranks:
+        column = Ranks.learn(values, scaling)
+        if self.levels is None:
+            if values.kind == "word" and not values.ordered:
+                raise DataError(
+                    f"Column {values.name!r} holds words, whose order is unknown. Give `levels` from lowest to highest."
+                )
+            return column
+        ranks = {loosely(str(level)): rank for rank, level in enumerate(self.levels)}
+        if strays := [repr(level) for level in column.levels if loosely(level) not in ranks]:
+            raise DataError(f"Column {values.name!r} holds {listing(strays)}, which `levels` does not list.")
+        ordered = sorted(zip(column.levels, column.shares, strict=True), key=lambda pair: ranks[loosely(pair[0])])
+        levels, shares = zip(*ordered, strict=True)
+        return dataclasses.replace(column, levels=levels, shares=shares)
+
+
+def level_names(name: str, levels: object) -> tuple[str, ...] | None:
+    if levels is None:
+        return None
+    if isinstance(levels, str) or not isinstance(levels, Iterable):
+        raise ModelError(f"{name} must be a list of levels, not {levels!r}.")
+    return column_names(name, [str(level) for level in levels])
+
+
 def observed(values: Values) -> Floats:
     """The distinct values that are not missing."""
     return np.unique(values.numbers[~np.isnan(values.numbers)])
 
 
-def _loosely(level: str) -> str:
+def loosely(level: str) -> str:
     """A level without what a change of file format alters."""
     folded = level if is_short_code(level) else level.casefold()
     return {"false": "0", "true": "1"}.get(folded, folded.removesuffix(".0").lstrip("0") or "0")

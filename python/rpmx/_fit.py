@@ -1,16 +1,18 @@
 """A fitted model, and the questions that it answers."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from rpmx import _coefficients, _core, _diagnostics, outcomes
+from rpmx import _coefficients, _core, _curves, _diagnostics, outcomes
+from rpmx._binding import members, similarities_of
 from rpmx._clusters import cluster_table, profiles
-from rpmx._errors import ConvergenceWarning, DataError, ModelError, suggestion, warn
-from rpmx._part import Range, one_of
+from rpmx._errors import ConvergenceWarning, ModelError, suggestion, warn
+from rpmx._part import POSITIVE, Range, one_of
 from rpmx._point_partition import Loss, search
 from rpmx._sampling import Labels, Sample
 from rpmx._schema import Schema
@@ -98,7 +100,7 @@ class Fit:
         with the partition held fixed. A level's probability is named `<covariate>=<level>`.
         """
         labels = self.partition(loss)
-        return cluster_table(labels, profiles(self, labels), one_of("`coverage`", coverage, _COVERAGE))
+        return cluster_table(labels, profiles(self, labels), _checked(coverage))
 
     def selection(self) -> pl.DataFrame:
         """A row for each covariate and predictor, with its posterior inclusion; null where none applies.
@@ -108,6 +110,9 @@ class Fit:
         """
         names = [column.name for column in self._schema.columns[self._schema.responses :]]
         means = {kind: self._traces.means(kind) for kind in ("clustering", "regression")}
+        for key in similarities_of(self.model):
+            if (first := members(key)[0]) in means["clustering"]:
+                means["clustering"] |= dict.fromkeys(members(key), means["clustering"][first])
         columns = {
             kind: pl.Series([mean.get(name) for name in names], dtype=pl.Float64) for kind, mean in means.items()
         }
@@ -121,38 +126,81 @@ class Fit:
                 a new row like it would join. Without it, they are those of each cluster of `partition()`.
             coverage: The probability of the intervals.
         """
-        return _coefficients.summary_table(
-            *_coefficients.draws(self, profile), one_of("`coverage`", coverage, _COVERAGE)
-        )
+        return _coefficients.summary_table(*_coefficients.draws(self, profile), _checked(coverage))
 
     def coefficient_draws(self, profile: Data | None = None) -> pl.DataFrame:
         """The draws behind `coefficients(profile)`. A term's draws have weights that sum to one."""
         return _coefficients.draw_table(*_coefficients.draws(self, profile))
 
+    def mutual_information(self, threshold: float = 0.01, coverage: float = 0.9) -> pl.DataFrame:
+        """What each covariate says of the response beyond the others: I(y; x | other covariates), in nats.
+
+        It is estimated by simulation in 200 draws. `probability` is the share in which it passes `threshold`.
+        """
+        threshold, tail = one_of("`threshold`", threshold, POSITIVE), (1 - _checked(coverage)) / 2
+        schema, outcome = self._schema, self._outcome
+        covariates = range(schema.responses, len(schema.columns))
+        responses = [schema.position(name) for name in outcome._modelled()]
+        draws = np.array(_core.information(self._sample, responses, [[column] for column in covariates]))
+        names = pl.Series([schema.columns[column].name for column in covariates], dtype=pl.String)
+        lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0)
+        figures = {
+            "mean": draws.mean(axis=0),
+            "lower": lower,
+            "upper": upper,
+            "probability": (draws > threshold).mean(axis=0),
+        }
+        return pl.DataFrame({"covariate": names, **figures})
+
     def predict(self, new: Data, coverage: float = 0.9) -> pl.DataFrame:
         """A row for each new row: the `mean`, `lower` and `upper` of its predictive distribution.
 
-        Columns are matched by name. Each row is predicted by itself, whatever rows come with it.
+        A response with levels has `p_<level>` for each instead, and `mean` too if it is 0/1 or boolean. A
+        survival time's `mean` is restricted to the outcome's horizon. Several responses each have
+        `<name>_mean` and so on. Columns are matched by name, and each row is predicted by itself.
         """
-        coverage = one_of("`coverage`", coverage, _COVERAGE)
-        outcome, rows = self._new_rows(new, with_response=False)
-        return pl.DataFrame(outcome._predictions(_core.predict(self._sample, rows, coverage), self._schema))
+        table = Table(new)
+        summaries = _core.predict(self._sample, self._new_rows(table), _checked(coverage), None)
+        return pl.DataFrame(self._outcome._predict_table(summaries, self._schema, table))
 
     def log_predictive(self, new: Data) -> Floats:
-        """log p(y | x, data) of each new row, in the response's units."""
-        outcome, rows = self._new_rows(new, with_response=True)
-        if (lacking := np.isnan(rows[:, : self._schema.responses]).all(axis=1)).any():
-            raise DataError(
-                f"The response {outcome.response!r} is missing in row {lacking.argmax()}, so it has no density. "
-                "Leave that row out."
-            )
-        return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(rows, self._schema)
+        """log p(y | x, data) of each new row, in the response's units, or of each subject of a long table.
 
-    def _new_rows(self, new: Data, with_response: bool) -> tuple[outcomes.Outcome, Floats]:
+        A censored time has the log probability of outliving it.
+        """
+        schema = self._schema
+        outcome, table = self._outcome._choose(
+            Table(new), [column.name for column in schema.columns[schema.responses :]]
+        )
+        rows = self._new_rows(table, given=outcome._responses())
+        outcome._check_rows(rows, schema)
+        lacking = np.isnan(rows[:, [schema.position(name) for name in outcome._modelled()]]).all(axis=1)
+        outcome._refuse(lacking, schema.columns[0].name, "is missing, so the response has no density,")
+        return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(rows, schema)
+
+    def survival(self, new: Data, times: ArrayLike, coverage: float = 0.9) -> pl.DataFrame:
+        """For each new `row` and `time`, the probability of `survival` beyond it, with `lower` and `upper`."""
+        return _curves.survival_table(self, new, times, _checked(coverage), "survival")
+
+    def hazard(self, new: Data, times: ArrayLike, coverage: float = 0.9) -> pl.DataFrame:
+        """For each new `row` and `time`, the `hazard`, which is the predictive density over the survival."""
+        return _curves.survival_table(self, new, times, _checked(coverage), "hazard")
+
+    def trajectories(self, new: Data, coverage: float = 0.9) -> pl.DataFrame:
+        """For each new `row`, taken as a subject, and each visit's `time`: the `mean`, `lower` and `upper`."""
+        return _curves.trajectory_table(self, new, _checked(coverage))
+
+    @property
+    def _outcome(self) -> outcomes.Outcome:
         if self.model.outcome is None:
             raise ModelError("This model has no outcome, so it has nothing to predict. Fit one with a response.")
+        return self.model.outcome
+
+    def _new_rows(self, new: Table, given: Collection[str] | None = None) -> Floats:
+        """With those of the response's columns that are `given`, by default the ones that prediction needs."""
+        given = self._outcome._given() if given is None else given
         self.model.partition._check_rows(len(self._sample.table) + 1)
-        return self.model.outcome, self._schema.encode(Table(new), with_response)
+        return self._schema.encode(new, given)
 
     @cached_property
     def _traces(self) -> NamedTraces:
@@ -168,3 +216,7 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_traces"}
+
+
+def _checked(coverage: float) -> float:
+    return one_of("`coverage`", coverage, _COVERAGE)

@@ -1,34 +1,32 @@
 """A model: parts chosen by the user, bound to a table when it is fitted."""
 
 import dataclasses
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from typing import Any
 
-from rpmx import outcomes, partitions, priors, similarities
-from rpmx._columns import Column, Levels
+from rpmx import outcomes, partitions, similarities
+from rpmx._binding import Key, bind, core_model, members
 from rpmx._errors import Interrupted, ModelError
 from rpmx._fit import Fit
-from rpmx._part import Part, column_names, flag, one_of, spec
+from rpmx._part import Part, column_names, flag, one_of
 from rpmx._sampling import Settings, sample
-from rpmx._schema import Schema, SchemaBuilder
 from rpmx._table import Data, Table
-from rpmx._values import Floats
-from rpmx.selection import Selection, Weighted
+from rpmx.selection import Selection
 
-Covariates = Sequence[str] | Mapping[str, similarities.Similarity | None] | None
+Covariates = Sequence[str] | Mapping[Any, similarities.Similarity | None] | None
 
 
-class _Choices(Mapping[str, similarities.Similarity | None]):
+class _Choices(Mapping[Key, similarities.Similarity | None]):
     """An immutable dict."""
 
-    def __init__(self, choices: Mapping[str, similarities.Similarity | None]) -> None:
+    def __init__(self, choices: Mapping[Key, similarities.Similarity | None]) -> None:
         self._choices = dict(choices)
 
-    def __getitem__(self, name: str) -> similarities.Similarity | None:
+    def __getitem__(self, name: Key) -> similarities.Similarity | None:
         return self._choices[name]
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[Key]:
         return iter(self._choices)
 
     def __len__(self) -> int:
@@ -44,12 +42,15 @@ class _Choices(Mapping[str, similarities.Similarity | None]):
 def _covariates(name: str, covariates: object) -> Covariates:
     if covariates is None:
         return None
-    names = column_names(name, covariates)
     if not isinstance(covariates, Mapping):
-        return names
-    for column in names:
-        one_of(f"{name}: the entry for {column!r}", covariates[column], similarities.Similarity, None)
-    return _Choices({column: covariates[column] for column in names})
+        return column_names(name, covariates)
+    column_names(name, [column for key in covariates for column in (key if isinstance(key, tuple) else [key])])
+    for key, part in covariates.items():
+        allowed = (similarities.MultivariateNormal,) if isinstance(key, tuple) else (similarities.Similarity, None)
+        one_of(f"{name}: the entry for {key!r}", part, *allowed)
+    return _Choices(
+        {tuple(map(str, key)) if isinstance(key, tuple) else str(key): part for key, part in covariates.items()}
+    )
 
 
 class Model(Part):
@@ -58,7 +59,7 @@ class Model(Part):
     Args:
         outcome: The response's distribution in a cluster, or None to cluster the covariates alone.
         covariates: The columns that shape the clusters: a list of names, or a dict from names to
-            similarities. By default, every column that the outcome does not use, except identifiers.
+            similarities, where a tuple of names is a multivariate block. By default, every column that the outcome does not use, except identifiers.
         partition: The prior on partitions.
         selection: Learns which covariates shape the clusters.
         continuous: The similarity of continuous covariates that are not given one. By default
@@ -82,9 +83,11 @@ class Model(Part):
         self._check("selection", Selection, None)
         if self.selection and self.covariates == ():
             raise ModelError("`selection` chooses among the covariates that shape the clusters, and there are none.")
+        if self.selection and isinstance(self.outcome, outcomes.JointNormal):
+            raise ModelError("`selection` cannot switch off a covariate that is jointly normal with the response.")
         self._convert("standardize", flag)
         for name in self.outcome._responses() if self.outcome else ():
-            if name in (self.covariates or ()):
+            if any(name in members(key) for key in self.covariates or ()):
                 raise ModelError(f"{name!r} is the response, so it cannot be a covariate too.")
 
     def fit(
@@ -117,63 +120,10 @@ class Model(Part):
             Interrupted: On Ctrl-C. It is a `KeyboardInterrupt` whose `fit` holds the draws so far.
         """
         settings = Settings.checked(chains, draws, warmup, thin, seed, threads)
-        model, schema, values = self._bind(Table(data))
-        result, interrupted = sample(model._core_model(schema, len(values)), values, settings, progress, executor)
+        model, schema, values = bind(self, Table(data))
+        result, interrupted = sample(core_model(model, schema, len(values)), values, settings, progress, executor)
         fit = Fit(model, schema, result) if result else None
         if interrupted or fit is None:
             raise Interrupted(fit)
         fit._warn_unless_converged()
         return fit
-
-    def _bind(self, table: Table) -> tuple["Model", Schema, Floats]:
-        """This model with every choice made explicit, and the table as it reads it."""
-        builder = SchemaBuilder(table, self.standardize)
-        outcome = self.outcome._choose(table) if self.outcome else None
-        responses, reserved = (outcome._responses(), outcome._reserved()) if outcome else ({}, ())
-        if outcome:
-            for name, reading in responses.items():
-                builder.add_response(name, reading, outcome._scaling())
-        others = [name for name in table.names if name not in responses and name not in reserved]
-        covariates = list(others if self.covariates is None else self.covariates)
-        offered = covariates or others
-        named = {*(self.covariates or ()), *(outcome._inputs(()) if outcome else ())}
-        given = self.covariates if isinstance(self.covariates, Mapping) else {}
-        for name in dict.fromkeys([*covariates, *(outcome._inputs(offered) if outcome else ())]):
-            similarity = given.get(name)
-            builder.add_covariate(name, similarity._reads if similarity else None, name in named)
-        schema, values = builder.build()
-        chosen = {
-            name: (given.get(name) or self._by_type(schema[name]))._resolve(schema[name])
-            for name in covariates
-            if name in schema
-        }
-        outcome = outcome._resolve(schema, offered) if outcome else None
-        selection = self.selection._resolve(len(chosen)) if self.selection else None
-        return dataclasses.replace(self, outcome=outcome, covariates=chosen, selection=selection), schema, values
-
-    def _by_type(self, column: Column) -> similarities.Similarity:
-        if isinstance(column, Levels):
-            return similarities.Categorical()
-        if self.continuous is None and isinstance(self.selection, Weighted):
-            # At a fixed variance below its own, even a column of noise would be worth splitting on.
-            return similarities.Normal(variance=priors.InverseGamma())
-        return self.continuous or similarities.Normal()
-
-    def _similarities(self) -> dict[str, similarities.Similarity]:
-        """The covariates of a bound model."""
-        assert isinstance(self.covariates, Mapping)
-        return {name: similarity for name, similarity in self.covariates.items() if similarity}
-
-    def _core_model(self, schema: Schema, rows: int) -> str:
-        """A bound model as the core reads it."""
-        similarities = self._similarities()
-        unmodelled = (column for column in schema.columns[schema.responses :] if column.name not in similarities)
-        backgrounds = {column.name: self._by_type(column) for column in unmodelled}
-        parts = {
-            role: [part._spec_for(schema[name]) | {"column": schema.position(name)} for name, part in chosen.items()]
-            for role, chosen in (("similarities", similarities), ("backgrounds", backgrounds))
-        }
-        outcome = self.outcome._spec_for(schema) if self.outcome else None
-        return json.dumps(
-            {"partition": self.partition._spec_for(rows), "outcome": outcome, "selection": spec(self.selection)} | parts
-        )

@@ -1,6 +1,7 @@
 """What models and their parts have in common: they are values, checked when built and printed as code."""
 
 import dataclasses
+import itertools
 import numbers
 from collections.abc import Callable, Iterable, KeysView, Set
 from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
@@ -83,7 +84,7 @@ def one_of(name: str, value: T, *allowed: Range | type[Part] | str | None) -> T 
                 return value
             words.append(f"a {'kind of ' * option._abstract}{option._name()}")
         elif value is option or (isinstance(value, str) and value == option):
-            return option  # type: ignore[return-value]
+            return option
         else:
             words.append(repr(option))
     raise ModelError(f"{name} must be {' or '.join(words)}, not {value!r}.")
@@ -109,6 +110,23 @@ def column_name(name: str, value: object) -> str:
     if isinstance(value, str):
         return str(value)
     raise ModelError(f"{name} must be a column's name, not {value!r}.")
+
+
+def optional_column_name(name: str, value: object) -> str | None:
+    return None if value is None else column_name(name, value)
+
+
+def sequence(name: str, values: object, allowed: Range) -> tuple[float, ...]:
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise ModelError(f"{name} must be a sequence of numbers, not {values!r}.")
+    return tuple(one_of(f"{name}: each entry", value, allowed) for value in values)
+
+
+def increasing(name: str, values: object, allowed: Range) -> tuple[float, ...]:
+    checked = sequence(name, values, allowed)
+    if any(low >= high for low, high in itertools.pairwise(checked)):
+        raise ModelError(f"{name} must increase, which {list(checked)} does not.")
+    return checked
 
 
 def column_names(name: str, value: object) -> tuple[str, ...]:

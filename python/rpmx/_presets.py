@@ -4,9 +4,11 @@ A `response` is a column's name, whose type picks the outcome, or an outcome. A 
 outcome leaves unset, and its `parts` are the other arguments of `Model`.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rpmx import outcomes, partitions, priors, similarities
+from rpmx._errors import ModelError
 from rpmx._fit import Fit
 from rpmx._model import Covariates, Model
 from rpmx._part import column_names, flag
@@ -14,7 +16,7 @@ from rpmx._table import Data
 
 Response = str | outcomes.Outcome
 
-_LEARNED_PROCESS: dict[str, Any] = {"partition": partitions.DirichletProcess(priors.Gamma(1.0, 1.0))}
+_LEARNED_PROCESS: dict[str, Any] = {"partition": partitions.DirichletProcess(priors.Gamma(2.0, 4.0))}
 _LEARNED_SPREAD: dict[str, Any] = {"continuous": similarities.Normal(variance=priors.InverseGamma())}
 
 
@@ -35,6 +37,12 @@ def ppmx(response: Response, covariates: Covariates = None, **parts: Any) -> Mod
 def dp_mixture(covariates: Covariates = None, **parts: Any) -> Model:
     """A Dirichlet process mixture of the covariates, with no response."""
     return Model(None, covariates, **parts)
+
+
+def joint_gaussian(response: Response | Sequence[str], covariates: Covariates = None, **parts: Any) -> Model:
+    """A mixture of multivariate normals for one or more responses and the continuous covariates."""
+    outcome = response if isinstance(response, outcomes.Outcome) else outcomes.JointNormal(response)
+    return Model(outcome, covariates, **parts)
 
 
 def profile_regression(response: Response, covariates: Covariates = None, **parts: Any) -> Model:
@@ -62,7 +70,7 @@ def rpms(response: Response, covariates: Covariates = None, *, paper: bool = Fal
             "intercept_prior": slab,
             "variance": slab.variance,
         }
-        parts = {"standardize": False} | parts
+        parts = {"standardize": False, "partition": partitions.DirichletProcess(priors.Gamma(1.0, 1.0))} | parts
     return dp_glm(_outcome(response, **defaults), covariates, **_LEARNED_PROCESS | parts)
 
 
@@ -71,6 +79,8 @@ def spiked_dp(response: Response, covariates: Covariates = None, *, paper: bool 
 
     For its second partition, pass `outcomes.Normal(…, variance_by=partitions.DirichletProcess())`.
     """
+    if isinstance(covariates, Mapping) and any(covariates.values()):
+        raise ModelError("`spiked_dp` has no similarities. Give `covariates` as a list of names, or use `rpms`.")
     predictors = "all" if covariates is None else column_names("`covariates`", covariates)
     return rpms(_outcome(response, predictors=predictors), (), paper=paper, **parts)
 

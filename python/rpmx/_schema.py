@@ -1,14 +1,14 @@
 """The columns of a fit: which there are, how each was read, and how new rows are matched to them."""
 
+import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from rpmx._columns import Column, Levels, Measurements, Scaling, observed
+from rpmx._columns import Column, Levels, Measurements, Ordering, Reading, Scaling, observed
 from rpmx._errors import DataError, DataWarning, listing, warn
 from rpmx._table import Table
 from rpmx._values import Floats, Values
@@ -42,11 +42,11 @@ class Schema:
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.position(name)]
 
-    def encode(self, table: Table, with_response: bool) -> Floats:
-        """New rows as the core reads them."""
+    def encode(self, table: Table, responses: Collection[str]) -> Floats:
+        """New rows as the core reads them, with only these of the response's columns."""
         values = np.full((table.rows, len(self.columns)), np.nan)
         for position, column in enumerate(self.columns):
-            if with_response or position >= self.responses:
+            if column.name in responses or position >= self.responses:
                 values[:, position] = column.encode_new(table[column.name])
         return values
 
@@ -61,14 +61,14 @@ class SchemaBuilder:
         self._columns: list[Column] = []
         self._numbers: list[Floats] = []
         self._responses = 0
-        self._left_out: dict[str, str] = {}
+        self._left_out = dict(table.left_out)
 
-    def add_response(self, name: str, reading: type[Column], scaling: Scaling) -> None:
-        values = read_response(self._table, name, reading.wants)
+    def add_response(self, name: str, reading: Reading, scaling: Scaling) -> None:
+        values = read_response(self._table, name, reading)
         self._add(values, reading, scaling)
         self._responses += 1
 
-    def add_covariate(self, name: str, reading: type[Column] | None, named: bool) -> None:
+    def add_covariate(self, name: str, reading: Reading | None, named: bool) -> None:
         """Adds a column or leaves it out. One that the user `named` is never an identifier."""
         cells = self._table[name]
         if not named and _IDENTIFIER_NAME.fullmatch(name):
@@ -80,7 +80,7 @@ class SchemaBuilder:
             return
         self._add(values, reading or default_reading(values), "centred")
 
-    def _add(self, values: Values, reading: type[Column], scaling: Scaling) -> None:
+    def _add(self, values: Values, reading: Reading, scaling: Scaling) -> None:
         column = reading.learn(values, scaling if self._standardize else "none")
         numbers = values.numbers.copy()
         if column.wild:
@@ -92,7 +92,7 @@ class SchemaBuilder:
                 )
             )
         self._columns.append(column)
-        self._numbers.append(column.encode(Values(values.name, values.kind, numbers, values.words)))
+        self._numbers.append(column.encode(dataclasses.replace(values, numbers=numbers)))
 
     def build(self) -> tuple[Schema, Floats]:
         """The schema, and the training rows as the core reads them."""
@@ -104,17 +104,19 @@ class SchemaBuilder:
         )
 
 
-def read_response(table: Table, name: str, wants: Literal["numbers", "levels"] | None = None) -> Values:
-    values = table[name].read(wants)
-    if reason := _uninformative(values):
+def read_response(table: Table, name: str, reading: Reading | None = None) -> Values:
+    values = table[name].read(reading.wants if reading else None)
+    if (reason := _uninformative(values)) and not (reason == "constant" and reading and reading.may_be_constant):
         raise DataError(f"The response {name!r} is {reason}, so there is nothing to model.")
     if values.kind == "date":
         raise DataError(f"The response {name!r} holds dates. Subtract a start date, and model the duration.")
     return values
 
 
-def default_reading(values: Values) -> type[Column]:
+def default_reading(values: Values) -> Reading:
     """Words, booleans and two-valued numbers are levels. Other numbers, whole or not, are measurements."""
+    if values.ordered and len(values.words) > 2:
+        return Ordering(None)
     two_valued = (
         values.kind == "number" and len(observed(values)) == 2 and np.count_nonzero(~np.isnan(values.numbers)) > 2
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rpmx._binding import members, similarities_of
 from rpmx._clusters import Profile, profiles
 from rpmx._columns import Column
 from rpmx._errors import listing
@@ -75,7 +76,8 @@ def _abridged(part: Part) -> str:
 
 
 def _columns(fit: "Fit") -> Iterator[str]:
-    schema, similarities = fit._schema, fit.model._similarities()
+    schema = fit._schema
+    similarities = {name: part for key, part in similarities_of(fit.model).items() for name in members(key)}
     yield "Columns"
     yield from _aligned(
         [
@@ -84,7 +86,7 @@ def _columns(fit: "Fit") -> Iterator[str]:
                 column.describe(),
                 "response"
                 if position < schema.responses
-                else str(similarities.get(column.name, "in the outcome only")),
+                else textwrap.shorten(str(similarities.get(column.name, "in the outcome only")), 60),
                 f"{column.missing:,} missing" if column.missing else "",
             ]
             for position, column in enumerate(schema.columns[:_COLUMNS_SHOWN])
@@ -144,12 +146,18 @@ def _profile_rows(profile: Profile, clusters: range) -> Iterator[list[str]]:
         if column.kind == "date" and name == column.name:
             yield [name, *map(str, values.astype("datetime64[D]"))]
         else:
-            yield [name, *(_number(value, column.deviation) for value in values)]
+            yield [
+                name,
+                *(
+                    _number(value, column.deviation if column.name in (name, name[3:-1]) else np.abs(values).max())
+                    for value in values
+                ),
+            ]
 
 
 def _number(value: float, deviation: float) -> str:
     """With the digits that show a difference of a tenth of the column's standard deviation, or less."""
-    decimals = 1 - int(np.floor(np.log10(deviation / 2)))
+    decimals = 1 - int(np.floor(np.log10(deviation / 2 or 1.0)))
     return f"{value:z,.{max(decimals, 0)}f}" if decimals < 7 and abs(value) < 1e12 else f"{value:.4g}"
 
 

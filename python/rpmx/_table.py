@@ -18,6 +18,9 @@ Data = Any
 class Table:
     """Converts a column only when it is asked for, so columns that a model does not use cannot fail."""
 
+    left_out: dict[str, str]
+    """Columns of the data that this table does not have, with the reason."""
+
     def __init__(self, data: Data) -> None:
         if isinstance(data, Mapping):
             names, self._columns = list(data), list(data.values())
@@ -38,7 +41,7 @@ class Table:
         self.names = {str(name): position for position, name in enumerate(names)}
         if len(self.names) < len(names):
             raise DataError(f"Two columns are named {Counter(map(str, names)).most_common(1)[0][0]!r}. Rename one.")
-        self.rows = self._count_rows()
+        self.rows, self.left_out = self._count_rows(), {}
 
     def _count_rows(self) -> int:
         lengths: dict[int, str] = {}
@@ -55,6 +58,9 @@ class Table:
     def __getitem__(self, name: str) -> Cells:
         if name not in self.names:
             raise DataError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
+        return self._convert(name)
+
+    def _convert(self, name: str) -> Cells:
         column = _as_series(self._columns[self.names[name]])
         if not isinstance(column, nw.Series):
             if isinstance(column, np.ndarray) and not np.ma.isMaskedArray(column):
@@ -71,7 +77,8 @@ class Table:
             return Cells(name, column.cast(nw.Float64).to_numpy())
         cells = np.fromiter(column.to_list(), dtype=object, count=self.rows)
         cells[column.is_null().to_numpy()] = None
-        return Cells(name, cells, declared=column.dtype in (nw.Categorical, nw.Enum))
+        order = tuple(column.dtype.categories) if isinstance(column.dtype, nw.Enum) else None
+        return Cells(name, cells, declared=column.dtype in (nw.Categorical, nw.Enum), order=order)
 
 
 def _as_series(column: Any) -> Any:

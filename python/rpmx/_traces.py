@@ -11,9 +11,10 @@ from rpmx._schema import Schema
 from rpmx._values import Floats
 
 # What the response's column stands for in the traces of a linear predictor.
-_OF_A_TERM = ("regression", "regression_probability", "slab_mean", "slab_variance")
+_OF_A_TERM = ("regression", "regression_probability", "slab_mean", "slab_variance", "cut_point")
 # Chains whose mean selection of a covariate differs by more than this have that trace judged too.
 _DISAGREEMENT = 0.25
+_MOST_SHARED = 10
 
 
 class NamedTraces(Mapping[str, Floats]):
@@ -58,7 +59,8 @@ class NamedTraces(Mapping[str, Floats]):
 
     def to_judge(self) -> dict[str, Floats]:
         """The quantities of the whole model, and of the covariates whose selection the chains differ on most."""
-        names = list(self._overall)
+        shared = [f"{kind}[{name}]" for kind in ("confounder", "cut_point") for name in self._families[kind]]
+        names = [*self._overall, *shared[:_MOST_SHARED]]
         for quantity in ("clustering", "regression"):
             if family := self._families[quantity]:
                 spreads = np.ptp(self._values.mean(axis=1)[:, list(family.values())], axis=0)

@@ -48,6 +48,8 @@ class Values:
     kind: Kind
     numbers: Floats
     words: tuple[str, ...] = ()
+    ordered: bool = False
+    """Whether the words are in an order that the column's type gave them."""
 
     def label(self, number: float) -> str:
         """One value as a reader would write it."""
@@ -77,6 +79,8 @@ class Cells:
     name: str
     cells: NDArray[Any]
     declared: bool = False
+    order: tuple[Any, ...] | None = None
+    """The levels of a column with an ordered type."""
 
     def read(self, wanted: Literal["numbers", "levels"] | None = None) -> Values:
         """Text that spells numbers or dates becomes them. `wanted` settles what a mix of both is."""
@@ -169,10 +173,11 @@ class Cells:
         return [None if text is None else usual[text.casefold()] for text in texts]
 
     def _words(self, texts: list[str | None], codes: NDArray[np.intp]) -> Values:
-        words = sorted({text for text in texts if text is not None})
+        ranks = {_tidy(_text(level) or ""): rank for rank, level in enumerate(self.order or ())}
+        words = sorted({text for text in texts if text is not None}, key=lambda word: (ranks.get(word, 0), word))
         positions: dict[str | None, int] = {word: position for position, word in enumerate(words)}
         numbers = np.array([positions.get(text) for text in texts], dtype=np.float64)
-        return Values(self.name, "word", numbers[codes], tuple(words))
+        return Values(self.name, "word", numbers[codes], tuple(words), self.order is not None)
 
 
 def is_short_code(text: str) -> bool:

@@ -4,11 +4,13 @@ Each gives n rows in k clusters of sizes n_j the mass V(n, k) Π c(n_j). Below, 
 factorial a (a + 1) … (a + m - 1).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rpmx import priors
 from rpmx._errors import ModelError
-from rpmx._part import Part, Range, Spec, one_of, whole
+from rpmx._part import Part, Range, Spec, sequence, whole
+
+_LOG_COHESION = Range(-1e12, 1e12, "a finite number, at most 1e12 in size")
 
 
 class Partition(Part, abstract=True):
@@ -73,7 +75,7 @@ class Cohesion(Partition):
 
     def __post_init__(self) -> None:
         if self.log_cohesion is not None:
-            self._convert("log_cohesion", _finite_numbers)
+            self._convert("log_cohesion", lambda name, values: sequence(name, values, _LOG_COHESION))
 
     def _spec_for(self, rows: int) -> Spec:
         return super()._spec_for(rows) | {"log_cohesion": (self.log_cohesion or [0.0] * (rows + 1))[: rows + 1]}
@@ -84,11 +86,3 @@ class Cohesion(Partition):
                 f"`log_cohesion` stops at size {len(self.log_cohesion)}, but a cluster could hold {rows} rows. "
                 "Give a value for every size up to the number of rows, and one more to predict."
             )
-
-
-def _finite_numbers(name: str, values: object) -> tuple[float, ...]:
-    if isinstance(values, Iterable):
-        allowed = Range(-1e12, 1e12, "a finite number, at most 1e12 in size")
-        if checked := tuple(one_of(f"{name}: each entry", value, allowed) for value in values):
-            return checked
-    raise ModelError(f"{name} must be a sequence of numbers by cluster size, not {values!r}.")

@@ -149,11 +149,12 @@ class SpikeSlab(Prior):
 
 
 def default_inclusion(candidates: int) -> Inclusion:
-    """A third on each part for up to 9 candidates. With more, `never` grows so that 6 are expected to be in use.
+    """A covariate is in use with prior probability 1/3, or less if that would be more than 2 of the candidates.
 
-    Without that, chance alone would select some of many candidates.
+    Half of that probability is on `always`. Under a denser prior, chance alone selects some covariates.
     """
-    return Inclusion() if candidates <= 9 else Inclusion(never=1 - 6 / candidates, always=3 / candidates)
+    in_use = 2 / max(candidates, 6)
+    return Inclusion(never=1 - in_use, always=in_use / 2)
 
 
 def check_probability(part: Part, argument: str) -> None:

@@ -126,25 +126,41 @@ impl Ldl {
         }
     }
 
-    /// Replaces `values` by `L⁻ᵀ values`.
-    fn back_substitute(&self, values: &mut [f64]) {
-        for index in (0..values.len()).rev() {
-            let column = &self.lower[index * self.stride..][index + 1..values.len()];
-            values[index] -= column.iter().zip(&values[index + 1..]).map(|(lower, later)| lower * later).sum::<f64>();
-        }
+    /// The part of `(Lᵀ x)[index]` that comes from below the diagonal.
+    fn below(&self, index: usize, x: &[f64]) -> f64 {
+        let column = &self.lower[index * self.stride..][index + 1..x.len()];
+        column.iter().zip(&x[index + 1..]).map(|(lower, later)| lower * later).sum()
+    }
+
+    /// `L⁻ᵀ` times a value for each pivot.
+    fn solve(&self, value: impl FnMut(&Pivot) -> f64) -> Vec<f64> {
+        let mut values: Vec<f64> = self.pivots.iter().map(value).collect();
+        (0..values.len()).rev().for_each(|index| values[index] -= self.below(index, &values));
+        values
     }
 
     pub fn mean(&self) -> Vec<f64> {
-        let mut values: Vec<f64> = self.pivots.iter().map(|pivot| pivot.centre).collect();
-        self.back_substitute(&mut values);
-        values
+        self.solve(|pivot| pivot.centre)
     }
 
     pub fn draw(&self, rng: &mut Rng) -> Vec<f64> {
-        let mut values: Vec<f64> =
-            self.pivots.iter().map(|pivot| random::normal(rng, pivot.centre, pivot.variance)).collect();
-        self.back_substitute(&mut values);
-        values
+        self.solve(|pivot| random::normal(rng, pivot.centre, pivot.variance))
+    }
+
+    /// A draw less the mean.
+    pub fn noise(&self, rng: &mut Rng) -> Vec<f64> {
+        self.solve(|pivot| random::normal(rng, 0.0, pivot.variance))
+    }
+
+    /// `ln det Λ`.
+    pub fn log_determinant(&self) -> f64 {
+        self.pivots.iter().map(|pivot| pivot.precision.ln()).sum()
+    }
+
+    /// `xᵀ Λ x`.
+    pub fn quadratic(&self, x: &[f64]) -> f64 {
+        let square = |(index, pivot): (usize, &Pivot)| pivot.precision * (x[index] + self.below(index, x)).powi(2);
+        self.pivots.iter().enumerate().map(square).sum()
     }
 }
 

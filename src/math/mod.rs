@@ -4,4 +4,5 @@ pub mod ldl;
 pub mod random;
 pub mod slice;
 pub mod special;
+pub mod triangle;
 pub mod vector;

@@ -34,6 +34,11 @@ pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z * FRAC_1_SQRT_2)
 }
 
+/// The standard normal probability of an interval, taken in the lower tail to keep its digits.
+pub fn normal_between(low: f64, high: f64) -> f64 {
+    if low + high > 0.0 { normal_cdf(-low) - normal_cdf(-high) } else { normal_cdf(high) - normal_cdf(low) }
+}
+
 pub fn ln_normal(x: f64, mean: f64, variance: f64) -> f64 {
     -0.5 * (LN_2PI + variance.ln() + (x - mean).powi(2) / variance)
 }

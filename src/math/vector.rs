@@ -5,7 +5,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8, mask64x8};
+use fearless_simd::{Level, dispatch, f64x8, i64x8, mask64x8};
 
 use super::special::LN_2PI;
 
@@ -66,7 +66,8 @@ pub fn locate(weights: &[Block], target: f64) -> usize {
         }
         sum += within;
     }
-    slot
+    // Only weights that all overflowed to zero leave no slot.
+    if slot < weights.len() * LANES { slot } else { 0 }
 }
 
 /// Adds a kernel's value for each block of a column to `scores`, except where the column is missing.
@@ -78,11 +79,22 @@ pub fn add_observed<S: Simd>(simd: S, values: &[Block], scores: &mut [Block], ke
     }
 }
 
+/// Marks the first `count` lanes.
+#[inline(always)]
+pub fn lanes_below<S: Simd>(simd: S, count: usize) -> Mask<S> {
+    lane_numbers(simd).simd_lt(count as i64)
+}
+
+#[inline(always)]
+fn lane_numbers<S: Simd>(simd: S) -> i64x8<S> {
+    i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])
+}
+
 /// Marks `slot` among the lanes of block number `block`.
 #[inline(always)]
 pub fn slot_mask<S: Simd>(simd: S, block: usize, slot: Option<usize>) -> Mask<S> {
     let offset = slot.map_or(-1, |slot| slot as i64 - (block * LANES) as i64);
-    fearless_simd::i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_eq(offset)
+    lane_numbers(simd).simd_eq(offset)
 }
 
 /// Adding this to a small number rounds it to a whole one and leaves that in the low bits.

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use serde::Deserialize;
 
 use crate::draws::{Tape, Trace};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::hyper::{self, Hyper};
 use crate::math::random::Rng;
 use crate::math::vector::Vector;
@@ -51,19 +51,24 @@ impl Term {
         }
     }
 
+    /// The term in one block of a tile's rows.
+    #[inline(always)]
+    pub fn values<S: Simd>(self, simd: S, tile: &Tile, block: usize) -> Vector<S> {
+        let splat = |value| Vector::splat(simd, value);
+        match self {
+            Self::Intercept => splat(1.0),
+            Self::Linear { column, slope, shift } => tile.column(column)[block].load(simd).mul_add(slope, shift),
+            Self::Level { column, level, shift } => {
+                tile.column(column)[block].load(simd).simd_eq(level).select(splat(1.0 + shift), splat(shift))
+            }
+        }
+    }
+
     /// Adds the coefficient times the term, for each row of a tile.
     #[inline(always)]
     pub fn accumulate<S: Simd>(self, simd: S, coefficient: f64, tile: &Tile, sums: &mut Strip) {
-        let splat = |value| Vector::splat(simd, value);
-        for (values, sum) in tile.column(self.column().unwrap_or(0)).iter().zip(sums) {
-            let term = match self {
-                Self::Intercept => splat(1.0),
-                Self::Linear { slope, shift, .. } => values.load(simd).mul_add(slope, shift),
-                Self::Level { level, shift, .. } => {
-                    values.load(simd).simd_eq(level).select(splat(1.0 + shift), splat(shift))
-                }
-            };
-            sum.store(term.mul_add(coefficient, sum.load(simd)));
+        for (block, sum) in sums.iter_mut().enumerate().take(tile.blocks()) {
+            sum.accumulate(simd, self.values(simd, tile, block) * coefficient);
         }
     }
 }
@@ -72,6 +77,8 @@ impl Term {
 #[serde(deny_unknown_fields)]
 struct Given {
     terms: Vec<Term>,
+    /// If given, each term has a coefficient in each of these channels, and else one that enters all.
+    channels: Option<Vec<usize>>,
     inclusion: Inclusion,
     mean: Hyper,
     variance: Hyper,
@@ -101,6 +108,8 @@ impl Group {
 #[serde(from = "Vec<Given>")]
 pub struct Design {
     pub terms: Vec<Term>,
+    /// The linear predictor that each term enters, where an outcome has several and it does not enter all.
+    pub channels: Vec<Option<usize>>,
     pub groups: Vec<Group>,
     /// The group of each term.
     pub owners: Vec<usize>,
@@ -111,12 +120,17 @@ pub struct Design {
 impl From<Vec<Given>> for Design {
     fn from(groups: Vec<Given>) -> Self {
         let (mut design, start) = (Self::default(), (4.0 / groups.len() as f64).min(0.5));
-        for Given { terms, mut inclusion, mean, variance } in groups.into_iter().filter(|group| !group.terms.is_empty())
+        for Given { terms, channels, mut inclusion, mean, variance } in
+            groups.into_iter().filter(|group| !group.terms.is_empty())
         {
             // Starting with half of very many predictors would make the first sweeps cubic in their number.
             inclusion.start_near(start);
             let first = design.terms.len();
-            design.terms.extend(terms);
+            let channels = channels.filter(|channels| !channels.is_empty());
+            for channel in channels.map_or(vec![None], |channels| channels.into_iter().map(Some).collect()) {
+                design.terms.extend(&terms);
+                design.channels.resize(design.terms.len(), channel);
+            }
             design.owners.resize(design.terms.len(), design.groups.len());
             design.groups.push(Group { terms: first..design.terms.len(), inclusion, mean, variance, share: 0.0 });
         }
@@ -126,7 +140,8 @@ impl From<Vec<Given>> for Design {
 }
 
 impl Design {
-    pub fn check(&self, table: &Table) -> Result<()> {
+    pub fn check(&self, table: &Table, channels: usize) -> Result<()> {
+        ensure(self.channels.iter().flatten().all(|&channel| channel < channels), "a term enters no channel")?;
         self.columns().try_for_each(|column| table.check(column, |_| true))
     }
 
@@ -189,17 +204,20 @@ impl Design {
     }
 
     /// Records or restores which terms a cluster includes, and returns them in order.
-    pub fn exchange_terms(&self, terms: &[usize], tape: &mut Tape) -> Vec<usize> {
+    pub fn exchange_terms(&self, terms: impl Iterator<Item = usize>, tape: &mut Tape) -> Vec<usize> {
         let mut included = vec![false; self.groups.len()];
-        terms.iter().for_each(|&term| included[self.owners[term]] = true);
+        terms.for_each(|term| included[self.owners[term]] = true);
         included.iter_mut().for_each(|flag| tape.flag(flag));
         (0..self.terms.len()).filter(|&term| included[self.owners[term]]).collect()
     }
 
     /// Records or restores coefficients that all clusters share.
-    pub fn exchange_shared(&self, coefficients: &mut [f64], tape: &mut Tape) {
+    pub fn exchange_shared(&self, response: usize, coefficients: &mut [f64], tape: &mut Tape) {
         for (term, coefficient) in self.terms.iter().zip(coefficients) {
-            tape.trace(Trace { name: "confounder", column: term.column() }, coefficient);
+            tape.trace(
+                term.column().map_or(Trace::of("cut_point", response), |column| Trace::of("confounder", column)),
+                coefficient,
+            );
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::design::Design;
 use super::spike_slab::{Coefficients, Observation, Regression};
 use super::variance_groups::VarianceGroups;
-use super::{Outcome, normal};
+use super::{Outcome, Question, normal};
 use crate::draws::Tape;
 use crate::error::Result;
 use crate::factor::{Factor, Kept};
@@ -64,8 +64,8 @@ pub struct Linear {
 impl LinearSpec {
     pub fn build(&self, table: &Table, width: &mut usize) -> Result<Linear> {
         table.check(self.column, |_| true)?;
-        self.predictors.check(table)?;
-        self.confounders.check(table)?;
+        self.predictors.check(table, 1)?;
+        self.confounders.check(table, 1)?;
         let groups = self.variance_partition.clone().map(|partition| {
             *width += 1;
             VarianceGroups::new(partition, self.variance, table.rows(), *width - 1)
@@ -413,10 +413,10 @@ impl Factor for Linear {
         variance.exchange(*response, tape);
         groups.iter_mut().for_each(|groups| groups.exchange(table, tape));
         confounders.exchange(*response, tape);
-        confounders.exchange_shared(effects, tape);
+        confounders.exchange_shared(*response, effects, tape);
         predictors.exchange(*response, tape);
         for cluster in &mut self.clusters[..=partition.clusters()] {
-            let terms = predictors.exchange_terms(&cluster.fit.terms, tape);
+            let terms = predictors.exchange_terms(cluster.fit.terms.iter().copied(), tape);
             if tape.is_restoring() {
                 (cluster.fit.terms, cluster.variance) = (terms, variance.shared);
             }
@@ -480,11 +480,11 @@ impl Outcome for Linear {
         self.shared.predictors.columns().chain(self.shared.confounders.columns()).collect()
     }
 
-    fn predictive(&mut self, slot: usize, row: &[f64], parameters: &mut Vec<f64>) {
+    fn predictive(&mut self, slot: usize, row: &[f64], _: &mut Rng, parameters: &mut Vec<f64>) {
         parameters.extend(<[f64; 2]>::from(self.predict(slot, row)));
     }
 
-    fn summarize(&self, mixture: &Mixture, coverage: f64) -> Vec<f64> {
-        normal::summarize(mixture, coverage)
+    fn summarize(&self, mixture: &Mixture, question: &Question) -> Vec<f64> {
+        normal::summarize(mixture, question)
     }
 }

@@ -1,38 +1,79 @@
 //! Outcomes: factors for the response that can also predict it.
+//!
+//! A response with a linear predictor is a [`glm::Likelihood`] and a line in [`OutcomeSpec`].
 
+mod binary;
+mod categorical;
+mod count;
 mod design;
+mod glm;
+mod joint_normal;
 mod linear;
 mod normal;
+mod ordinal;
 mod spike_slab;
+mod survival;
 mod variance_groups;
 
+use glm::Glm;
 use serde::Deserialize;
 
 use crate::error::Result;
 use crate::factor::Factor;
+use crate::math::random::Rng;
+use crate::math::vector::Block;
 use crate::posterior::Mixture;
-use crate::similarity::{Columns, Normal};
+use crate::similarity::{Columns, Multivariate, Normal};
 use crate::table::Table;
 
-/// Unlike a similarity's, an outcome's scores are whole log densities.
+/// What to report of a predictive distribution.
+#[derive(Clone, Debug)]
+pub struct Question {
+    /// The probability of central intervals.
+    pub coverage: f64,
+    /// For a survival outcome, the times at which curves are wanted in place of the usual summary.
+    pub times: Option<Vec<f64>>,
+}
+
+impl Question {
+    /// The probabilities below an interval's ends.
+    pub fn tails(&self) -> [f64; 2] {
+        [0.5 * (1.0 - self.coverage), 0.5 * (1.0 + self.coverage)]
+    }
+}
+
 pub trait Outcome: Factor {
     /// The columns that the outcome reads besides the response. It needs a value in each.
     fn inputs(&self) -> Vec<usize> {
         Vec::new()
     }
 
-    /// Appends the parameters of a new row's predictive distribution in a slot.
-    fn predictive(&mut self, slot: usize, row: &[f64], parameters: &mut Vec<f64>);
+    /// What a score lacks of the response's whole log density. It depends on the row alone.
+    fn log_constant(&self, _row: &[f64]) -> f64 {
+        0.0
+    }
+
+    /// For an outcome whose score is a joint density with some covariates, adds the log density of those alone.
+    fn score_covariates(&mut self, _row: &[f64], _scores: &mut [Block]) {}
+
+    /// Appends the parameters of a new row's predictive distribution in a slot. The row lacks its response.
+    fn predictive(&mut self, slot: usize, row: &[f64], rng: &mut Rng, parameters: &mut Vec<f64>);
 
     /// The numbers that report a mixture of those distributions.
-    fn summarize(&self, mixture: &Mixture, coverage: f64) -> Vec<f64>;
+    fn summarize(&self, mixture: &Mixture, question: &Question) -> Vec<f64>;
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind")]
 pub enum OutcomeSpec {
     Normal(Normal),
+    JointNormal(Multivariate),
     Linear(linear::LinearSpec),
+    Binary(Glm<binary::Binary>),
+    Count(Glm<count::Count>),
+    Categorical(Glm<categorical::Categorical>),
+    Ordinal(Glm<ordinal::Ordinal>),
+    Survival(Glm<survival::Survival>),
 }
 
 impl OutcomeSpec {
@@ -40,7 +81,13 @@ impl OutcomeSpec {
     pub fn build(&self, table: &Table, width: &mut usize) -> Result<Box<dyn Outcome>> {
         Ok(match self {
             Self::Normal(family) => Box::new(Columns::new([family.clone()], table)?),
+            Self::JointNormal(block) => Box::new(Columns::new([block.clone()], table)?),
             Self::Linear(spec) => Box::new(spec.build(table, width)?),
+            Self::Binary(glm) => Box::new(glm.build(table)?),
+            Self::Count(glm) => Box::new(glm.build(table)?),
+            Self::Categorical(glm) => Box::new(glm.build(table)?),
+            Self::Ordinal(glm) => Box::new(glm.build(table)?),
+            Self::Survival(glm) => Box::new(glm.build(table)?),
         })
     }
 }

@@ -47,6 +47,20 @@ impl Mixture {
         whole
     }
 
+    /// Each draw's components, and their total weight.
+    pub fn draws(&self) -> impl Iterator<Item = (Range<usize>, f64)> {
+        self.spans().map(|(span, _)| (span.clone(), self.weights[span].iter().sum()))
+    }
+
+    /// The mean of each parameter.
+    pub fn mean(&self) -> Vec<f64> {
+        let mut means = vec![0.0; self.parameters.len() / self.weights.len().max(1)];
+        for (weight, values) in self.components() {
+            means.iter_mut().zip(values).for_each(|(mean, value)| *mean += weight * value);
+        }
+        means
+    }
+
     /// Each component's weight and parameters.
     pub fn components(&self) -> impl ExactSizeIterator<Item = (f64, &[f64])> + Clone {
         let width = self.parameters.len() / self.weights.len().max(1);

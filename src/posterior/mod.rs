@@ -1,12 +1,15 @@
 //! What draws say: predictions, point partitions and descriptions of clusters.
 
 mod describe;
+mod hazard_mixture;
+mod information;
 mod mixture;
 mod new_rows;
 mod normal_mixture;
 mod point_partition;
 mod predict;
 
+pub use hazard_mixture::HazardMixture;
 pub use mixture::Mixture;
 use new_rows::Visit;
 pub use normal_mixture::NormalMixture;

@@ -5,13 +5,15 @@
 //! over all draws and clusters with those weights.
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::{Mixture, Posterior};
 use crate::error::{Error, Result, ensure};
 use crate::factor::Factors;
 use crate::gaps;
 use crate::math::random::{self, Rng};
-use crate::math::vector::{Block, LANES, blocks_for, lane_mut};
+use crate::math::special::ln_add_exp;
+use crate::math::vector::{self, Block, LANES, blocks_for, lane, lane_mut};
 use crate::outcome::Outcome;
 use crate::runtime::Job;
 use crate::state::State;
@@ -21,33 +23,69 @@ use crate::table::Table;
 const RUNS: usize = 16;
 
 /// New rows are taken in batches whose mixtures have about this many components in all.
-const BATCH_COMPONENTS: usize = 1 << 24;
+const BATCH_COMPONENTS: usize = 1 << 23;
 
 /// A new row in one draw.
 pub struct Visit<'a> {
     pub factors: &'a mut Factors,
-    pub row: Vec<f64>,
+    /// See [`prior_weights`].
+    pub prior: &'a [Block],
+    pub row: &'a [f64],
     /// The outcome's inputs that the row lacks.
     pub lacking: &'a [usize],
-    /// The clusters, and one new one.
-    pub slots: usize,
-    /// The log of `w_tj`.
-    pub weights: Vec<Block>,
     pub mixture: &'a mut Mixture,
     /// The same for every row, so that a row's answer does not depend on its batch.
     pub rng: Rng,
 }
 
+pub type Weights = SmallVec<[Block; 4]>;
+
+fn with_similarities(factors: &mut Factors, prior: &[Block], row: &[f64]) -> Weights {
+    let mut weights = Weights::from_slice(prior);
+    factors.similarities.iter_mut().for_each(|similarity| similarity.score(row, None, 0, &mut weights));
+    weights
+}
+
 impl Visit<'_> {
-    /// Draws the inputs that the row lacks, as if it were in this slot. Over draws, that integrates them out.
-    #[inline]
-    pub fn complete(&mut self, slot: usize) {
-        self.factors.complete(slot, &mut self.row, self.lacking, &mut self.rng);
+    /// Each slot's `w_tj` relative to the largest, the log of the largest, and their sum.
+    pub fn weights(&mut self) -> (Weights, f64, f64) {
+        let mut weights = with_similarities(self.factors, self.prior, self.row);
+        self.factors.outcome.iter_mut().for_each(|outcome| outcome.score_covariates(self.row, &mut weights));
+        let (log_scale, total) = vector::exp_relative(&mut weights);
+        (weights, log_scale, total)
     }
 }
 
+/// The log of `Σ_j w_tj p(y | x, cluster j)` and of `Σ_j w_tj`. Inputs that the row lacks are drawn `completions`
+/// times in each slot.
+pub fn log_densities(
+    factors: &mut Factors,
+    prior: &[Block],
+    row: &[f64],
+    lacking: &[usize],
+    completions: usize,
+    rng: &mut Rng,
+) -> (f64, f64) {
+    let mut marginal = with_similarities(factors, prior, row);
+    let mut joint = marginal.clone();
+    if lacking.is_empty() {
+        factors.outcome.iter_mut().for_each(|outcome| outcome.score(row, None, 0, &mut joint));
+    } else {
+        for slot in (0..prior.len() * LANES).filter(|&slot| lane(prior, slot) > f64::NEG_INFINITY) {
+            let density = |_| {
+                let row = factors.completed(slot, row, lacking, rng);
+                factors.log_outcome(slot, &row)
+            };
+            *lane_mut(&mut joint, slot) +=
+                (0..completions).map(density).fold(f64::NEG_INFINITY, ln_add_exp) - (completions as f64).ln();
+        }
+    }
+    factors.outcome.iter_mut().for_each(|outcome| outcome.score_covariates(row, &mut marginal));
+    (vector::ln_sum_exp(&mut joint), vector::ln_sum_exp(&mut marginal))
+}
+
 /// The log of `prior(partition with a new row in the slot) / prior(partition)`.
-fn prior_weights(state: &State) -> Vec<Block> {
+pub fn prior_weights(state: &State) -> Vec<Block> {
     let (rows, clusters, prior) = (state.partition.rows(), state.partition.clusters(), &state.prior.form);
     let growth = prior.log_v(rows + 1, clusters) - prior.log_v(rows, clusters);
     let mut weights = vec![Block([f64::NEG_INFINITY; LANES]); blocks_for(clusters + 1)];
@@ -66,7 +104,7 @@ impl Posterior<'_> {
         new: &Table,
         job: &Job,
         collect: impl Fn(&mut Visit) -> f64 + Sync,
-        reduce: impl Fn(&dyn Outcome, &Mixture) -> T + Sync,
+        reduce: impl Fn(&dyn Outcome, &[f64], &Mixture) -> T + Sync,
     ) -> Result<Vec<T>> {
         ensure(new.width() == self.table.width(), "the new rows must have the fitted table's columns")?;
         self.model.factors(new)?;
@@ -85,7 +123,8 @@ impl Posterior<'_> {
             let runs = runs.map(|first| self.visit(first..self.draws.len().min(first + run), &rows, job, &collect));
             let runs: Vec<Vec<Mixture>> = runs.collect::<Result<_>>()?;
             let reduced = (0..rows.len()).into_par_iter().map(|row| {
-                job.check().map(|()| reduce(outcome.as_ref(), &Mixture::gather(runs.iter().map(|run| &run[row]))))
+                job.check()
+                    .map(|()| reduce(outcome.as_ref(), rows[row].0, &Mixture::gather(runs.iter().map(|run| &run[row]))))
             });
             results.extend(reduced.collect::<Result<Vec<T>>>()?);
         }
@@ -102,25 +141,14 @@ impl Posterior<'_> {
     ) -> Result<Vec<Mixture>> {
         let mut state = State::new(self.model, self.table)?;
         let mut mixtures: Vec<Mixture> = rows.iter().map(|_| Mixture::default()).collect();
-        let (mut row, mut weights) = (Vec::new(), Vec::new());
         for draw in draws {
             job.check()?;
             state.restore(self.draws[draw])?;
-            let (prior, slots, rng) =
-                (prior_weights(&state), state.partition.clusters() + 1, random::stream(self.seed, draw as u64));
-            for ((values, lacking), mixture) in rows.iter().zip(&mut mixtures) {
-                (*values).clone_into(&mut row);
-                weights.clone_from(&prior);
-                state
-                    .factors
-                    .similarities
-                    .iter_mut()
-                    .for_each(|similarity| similarity.score(values, None, 0, &mut weights));
-                let mut visit =
-                    Visit { factors: &mut state.factors, row, lacking, slots, weights, mixture, rng: rng.clone() };
-                let log_scale = collect(&mut visit);
-                visit.mixture.end_draw(log_scale);
-                (row, weights) = (visit.row, visit.weights);
+            let (prior, rng) = (&prior_weights(&state), random::stream(self.seed, draw as u64));
+            for ((row, lacking), mixture) in rows.iter().zip(&mut mixtures) {
+                let log_scale =
+                    collect(&mut Visit { factors: &mut state.factors, prior, row, lacking, mixture, rng: rng.clone() });
+                mixture.end_draw(log_scale);
             }
         }
         Ok(mixtures)

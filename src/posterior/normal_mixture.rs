@@ -32,9 +32,8 @@ impl NormalMixture {
     }
 
     /// The mean and the ends of the central interval.
-    pub fn report(&self, coverage: f64) -> Vec<f64> {
-        let tail = 0.5 * (1.0 - coverage);
-        vec![self.mean, self.quantile(tail), self.quantile(1.0 - tail)]
+    pub fn report(&self, tails: [f64; 2]) -> Vec<f64> {
+        vec![self.mean, self.quantile(tails[0]), self.quantile(tails[1])]
     }
 
     /// The distribution function, the density and the typical inverse standard deviation, over every `stride`-th block.

@@ -1,9 +1,11 @@
 //! What a fit says about new rows.
 
+use super::new_rows::log_densities;
 use super::{Posterior, Visit};
 use crate::error::Result;
 use crate::math::random;
-use crate::math::vector::{self, lane, lane_mut};
+use crate::math::vector;
+use crate::outcome::Question;
 use crate::runtime::Job;
 use crate::table::{Rows, Table};
 
@@ -12,42 +14,35 @@ const NEGLIGIBLE: f64 = 1e-10;
 
 impl Posterior<'_> {
     /// For each new row, the outcome's summary of its predictive distribution.
-    pub fn predict(&self, new: &Table, coverage: f64, job: &Job) -> Result<Vec<Vec<f64>>> {
+    pub fn predict(&self, new: &Table, question: &Question, job: &Job) -> Result<Vec<Vec<f64>>> {
         let collect = |visit: &mut Visit| {
-            let (log_scale, _) = vector::exp_relative(&mut visit.weights);
-            for slot in 0..visit.slots {
-                let weight = lane(&visit.weights, slot);
-                if weight > NEGLIGIBLE {
-                    visit.complete(slot);
-                    if let Some(outcome) = &mut visit.factors.outcome {
-                        outcome.predictive(slot, &visit.row, visit.mixture.push(weight));
-                    }
+            let (weights, log_scale, _) = visit.weights();
+            for (slot, weight) in
+                weights.iter().flat_map(|block| block.0).enumerate().filter(|&(_, weight)| weight > NEGLIGIBLE)
+            {
+                let row = visit.factors.completed(slot, visit.row, visit.lacking, &mut visit.rng);
+                if let Some(outcome) = &mut visit.factors.outcome {
+                    outcome.predictive(slot, &row, &mut visit.rng, visit.mixture.push(weight));
                 }
             }
             log_scale
         };
-        self.for_new_rows(new, job, collect, |outcome, mixture| outcome.summarize(mixture, coverage))
+        self.for_new_rows(new, job, collect, |outcome, _, mixture| outcome.summarize(mixture, question))
     }
 
     /// For each new row, the log density of its response given its covariates.
     pub fn log_predictive(&self, new: &Table, job: &Job) -> Result<Vec<f64>> {
         let collect = |visit: &mut Visit| {
-            let mut joint = visit.weights.clone();
-            if visit.lacking.is_empty() {
-                visit.factors.outcome.iter_mut().for_each(|outcome| outcome.score(&visit.row, None, 0, &mut joint));
-            } else {
-                for slot in 0..visit.slots {
-                    visit.complete(slot);
-                    *lane_mut(&mut joint, slot) += visit.factors.log_outcome(slot, &visit.row);
-                }
-            }
-            let marginal = vector::ln_sum_exp(&mut visit.weights);
-            visit.mixture.push(1.0).push(vector::ln_sum_exp(&mut joint) - marginal);
-            marginal
+            let (joint, marginal) =
+                log_densities(visit.factors, visit.prior, visit.row, visit.lacking, 1, &mut visit.rng);
+            visit.mixture.push(1.0).extend([joint, marginal]);
+            0.0
         };
-        self.for_new_rows(new, job, collect, |_, mixture| {
-            let mut terms: Vec<f64> = mixture.components().map(|(weight, log)| weight.ln() + log[0]).collect();
-            random::normalize(&mut terms)
+        self.for_new_rows(new, job, collect, |outcome, row, mixture| {
+            let total = |index: usize| {
+                random::normalize(&mut mixture.components().map(|(_, logs)| logs[index]).collect::<Vec<_>>())
+            };
+            total(0) - total(1) + outcome.log_constant(row)
         })
     }
 
@@ -55,15 +50,15 @@ impl Posterior<'_> {
     /// cluster that the row joins in it.
     pub fn describe_at(&self, new: &Table, job: &Job) -> Result<Vec<Vec<f64>>> {
         let collect = |visit: &mut Visit| {
-            let (log_scale, total) = vector::exp_relative(&mut visit.weights);
-            let slot = vector::locate(&visit.weights, random::uniform(&mut visit.rng) * total).min(visit.slots - 1);
+            let (weights, log_scale, total) = visit.weights();
+            let slot = vector::locate(&weights, random::uniform(&mut visit.rng) * total);
             let values = visit.mixture.push(total);
             if let Some(outcome) = &mut visit.factors.outcome {
                 outcome.describe(slot, Rows::NONE, &mut visit.rng, &mut |_, value| values.push(value));
             }
             log_scale
         };
-        self.for_new_rows(new, job, collect, |_, mixture| {
+        self.for_new_rows(new, job, collect, |_, _, mixture| {
             mixture
                 .components()
                 .flat_map(|(weight, values)| [weight].into_iter().chain(values.iter().copied()))

@@ -13,6 +13,7 @@ use supervise::{run, supervise};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::model::Model;
+use crate::outcome::Question;
 use crate::partition::Label;
 use crate::posterior::{self, Posterior};
 use crate::runtime::Job;
@@ -108,9 +109,17 @@ mod _core {
     }
 
     #[pyfunction]
-    fn predict<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>, coverage: f64) -> PyResult<Array<'py, f64>> {
+    fn predict<'py>(
+        sample: Sample<'py>,
+        new: PyReadonlyArray2<'py, f64>,
+        coverage: f64,
+        times: Option<Vec<f64>>,
+    ) -> PyResult<Array<'py, f64>> {
         let rows = table(&new)?;
-        Ok(sample.ask(|posterior, job| posterior.predict(&rows, coverage, job))?.concat().into_pyarray(new.py()))
+        Ok(sample
+            .ask(|posterior, job| posterior.predict(&rows, &Question { coverage, times }, job))?
+            .concat()
+            .into_pyarray(new.py()))
     }
 
     #[pyfunction]
@@ -123,6 +132,11 @@ mod _core {
     fn describe_at<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py, f64>> {
         let rows = table(&new)?;
         Ok(sample.ask(|posterior, job| posterior.describe_at(&rows, job))?.concat().into_pyarray(new.py()))
+    }
+
+    #[pyfunction]
+    fn information(sample: Sample, responses: Vec<usize>, covariates: Vec<Vec<usize>>) -> PyResult<Vec<Vec<f64>>> {
+        sample.ask(|posterior, job| posterior.information(&responses, &covariates, job))
     }
 
     #[pyfunction]

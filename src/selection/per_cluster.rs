@@ -60,6 +60,10 @@ impl<F: Family> Family for PerCluster<F> {
         self.similarity.column()
     }
 
+    fn block(&self) -> &[usize] {
+        self.similarity.block()
+    }
+
     fn layout(&self) -> Layout {
         let Layout { statistics, kept, terms } = self.similarity.layout();
         Layout { statistics: statistics + 1, kept: kept + 1, terms: terms + 1 }

@@ -154,6 +154,10 @@ impl<F: Family> Family for Weighted<F> {
         self.similarity.column()
     }
 
+    fn block(&self) -> &[usize] {
+        self.similarity.block()
+    }
+
     fn layout(&self) -> Layout {
         self.similarity.layout()
     }

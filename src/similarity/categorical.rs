@@ -32,7 +32,7 @@ impl CategoricalLaw {
     }
 
     /// `logs` lends its allocation.
-    fn new(column: usize, probabilities: Vec<f64>, mut logs: Vec<f64>) -> Self {
+    pub fn new(column: usize, probabilities: Vec<f64>, mut logs: Vec<f64>) -> Self {
         logs.clear();
         logs.extend(probabilities.iter().map(|probability| probability.ln()));
         Self { column, probabilities, logs }

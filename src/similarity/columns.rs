@@ -79,10 +79,19 @@ impl<F: Family> Columns<F> {
         Ok(Self { columns: columns.collect::<Result<_>>()?, slots, level: Level::new() })
     }
 
-    /// The first family and its part of a slot.
-    pub fn first(&self, slot: usize) -> (&F, &[f64]) {
-        let column = &self.columns[0];
-        (&column.family, &self.slots.values[slot * self.slots.slot_width..][column.cluster.clone()])
+    /// The first family, which is all that an outcome has.
+    pub fn family(&self) -> &F {
+        &self.columns[0].family
+    }
+
+    /// The first family's part of a slot.
+    pub fn cluster(&self, slot: usize) -> &[f64] {
+        &self.slots.values[slot * self.slots.slot_width..][self.columns[0].cluster.clone()]
+    }
+
+    /// A term of the first family, for a row that joins a slot.
+    pub fn term(&self, slot: usize, term: usize) -> f64 {
+        self.slots.pairs[slot / LANES * self.slots.block_width + term].get(slot).0
     }
 
     /// Applies `change` to each column's part of a slot, and rewrites the terms where it returns true.
@@ -131,6 +140,10 @@ impl<F: Family> Factor for Columns<F> {
             let mut rng = crate::math::random::stream(0, 0);
             (had * LANES..blocks * LANES).for_each(|slot| self.open(slot, &mut rng));
         }
+    }
+
+    fn completes(&self) -> Vec<usize> {
+        self.columns.iter().flat_map(|column| column.family.block()).copied().collect()
     }
 
     fn clear(&mut self, slot: usize) {

@@ -5,15 +5,20 @@
 mod categorical;
 mod columns;
 mod count;
+mod multivariate;
+mod multivariate_law;
 mod normal;
+mod ordinal;
 mod own_variance;
 mod terms;
 
-pub use categorical::Categorical;
+pub use categorical::{Categorical, check_levels};
 pub use columns::Columns;
 pub use count::Count;
 use fearless_simd::Simd;
+pub use multivariate::Multivariate;
 pub use normal::{Normal, NormalLaw};
+pub use ordinal::Ordinal;
 pub use own_variance::OwnVariance;
 pub use terms::{LogSum, Pair, TermWriter, Terms};
 
@@ -57,8 +62,13 @@ pub struct Layout {
 pub trait Family: Clone + Send + Sync + 'static {
     type Law: Law;
 
-    /// The table column that the family models.
+    /// The table column that the family models, or the first of its block.
     fn column(&self) -> usize;
+
+    /// The columns of a family that models several at once. The sampler draws what fitted rows lack there.
+    fn block(&self) -> &[usize] {
+        &[]
+    }
 
     fn layout(&self) -> Layout;
 
@@ -140,7 +150,7 @@ pub trait Family: Clone + Send + Sync + 'static {
 
     /// Draws a value from a cluster's predictive distribution.
     fn simulate(&self, cluster: &mut [f64], row: &mut [f64], column: usize, rng: &mut Rng) {
-        if column == self.column() {
+        if column == self.column() || self.block().contains(&column) {
             self.draw_law(cluster, None, rng).draw(row, column, rng);
         }
     }

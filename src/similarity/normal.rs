@@ -78,6 +78,11 @@ pub(super) struct Moments {
 impl Moments {
     pub const SIZE: usize = 3;
 
+    /// For what depends on the count alone.
+    pub fn of(count: f64) -> Self {
+        Self { count, sum: 0.0, squares: 0.0 }
+    }
+
     #[inline(always)]
     pub fn tally(cluster: &mut [f64], deviation: f64, sign: f64) -> bool {
         if deviation.is_nan() {
@@ -190,7 +195,7 @@ impl Normal {
     #[inline(always)]
     fn count_terms(&self, count: f64, variance: f64) -> [f64; 5] {
         let precision = variance.recip();
-        let (join, stay) = Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.prior().1 * precision);
+        let (join, stay) = Moments::of(count).inflation(self.prior().1 * precision);
         let constant = |inflation: f64| -0.5 * (LN_2PI + (variance * inflation).ln());
         // A member's distance from the others' mean is `stay` times its distance from the mean of all.
         [join - 1.0, -0.5 * precision / join, -0.5 * precision * stay, constant(join), constant(stay)]

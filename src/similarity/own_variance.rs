@@ -49,7 +49,7 @@ impl OwnVariance {
 
     /// The leverage, then the weights of a squared deviation and the log constants, for joining and staying.
     fn count_terms(&self, count: f64) -> [f64; 5] {
-        let (join, stay) = Moments { count, sum: 0.0, squares: 0.0 }.inflation(self.prior().1);
+        let (join, stay) = Moments::of(count).inflation(self.prior().1);
         let constant = |others: f64, inflation: f64| {
             ln_rising(self.shape.value + 0.5 * others, 0.5) - 0.5 * (LN_2PI + inflation.ln())
         };

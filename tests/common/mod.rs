@@ -14,13 +14,14 @@ pub struct Case {
 
 pub const ROWS: usize = 5;
 
-/// Column 0 is the response and 1 is continuous, 2 has three levels and 3 holds counts. A part's column is the one that suits it.
-const VALUES: [[f64; 4]; ROWS] = [
-    [0.3, -0.8, 0.0, 1.0],
-    [-0.5, 0.1, 2.0, 0.0],
-    [1.2, f64::NAN, 1.0, 4.0],
-    [f64::NAN, 0.9, f64::NAN, 2.0],
-    [0.7, 1.4, 2.0, f64::NAN],
+/// Columns 0 and 1 are continuous, 2 has three levels, 3 holds counts, 4 is binary and 5 is positive. A response is
+/// in column 0, 4 or 5.
+const VALUES: [[f64; 6]; ROWS] = [
+    [0.3, -0.8, 0.0, 1.0, 1.0, 2.0],
+    [-0.5, 0.1, 2.0, 0.0, 0.0, 1.0],
+    [1.2, f64::NAN, 1.0, 4.0, 1.0, 3.0],
+    [f64::NAN, 0.9, f64::NAN, 2.0, 0.0, 1.0],
+    [0.7, 1.4, 2.0, f64::NAN, 1.0, 2.0],
 ];
 
 pub fn table() -> Table {
@@ -62,7 +63,28 @@ pub fn cases() -> Vec<Case> {
     let regression = |name, outcome: Value| case(name, json!({"outcome": outcome, "backgrounds": background}));
     let learned_normal = json!({"kind": "Normal", "column": 1, "variance": {"shape": 3, "scale": 2}, "mean": normal(), "mean_variance": inverse});
     let discrete = json!([{"kind": "Categorical", "column": 2, "levels": 3, "concentration": positive}, {"kind": "Count", "column": 3, "shape": 2, "rate": 1}]);
+    let glm = |name, mut outcome: Value, predictors: &Value| {
+        outcome["predictors"] = predictors.clone();
+        regression(name, outcome)
+    };
+    let (plain, sloped) = (json!([intercept]), json!([intercept, spiked[1]]));
+    let constants = |channels: Value| json!({"terms": [{"kind": "Intercept"}], "channels": channels, "inclusion": 1, "mean": 0, "variance": 0.5});
+    let by_level = json!([constants(json!([0, 1, 2])), {"terms": slope, "channels": [0, 1, 2], "inclusion": masses, "mean": 0, "variance": 1}]);
+    let block = |kind: &str, covariance: &str| json!({"kind": kind, "columns": [0, 1], "mean": [0.2, -0.1], "mean_variance_ratio": positive, "covariance": covariance, "freedom": 5, "scale": [1.5, 0.4, 1.0]});
+    let ordinal = json!({"kind": "Ordinal", "column": 2, "cuts": [-0.5, 0.7], "mean": normal(), "mean_variance": inverse});
     vec![
+        glm("binary", json!({"kind": "Binary", "column": 4, "shifts": [0.2]}), &spiked),
+        glm("binomial", json!({"kind": "Binary", "column": 4, "trials": 5, "shifts": [-0.3], "confounders": confounder}), &plain),
+        glm("poisson", json!({"kind": "Count", "column": 4, "exposure": 5, "shifts": [-0.5]}), &sloped),
+        glm("multinomial", json!({"kind": "Categorical", "column": 4, "levels": 3, "shifts": [0, 0.2, -0.2]}), &by_level),
+        glm("cumulative probit", json!({"kind": "Ordinal", "column": 4, "levels": 3, "shifts": [0.5, -0.6]}), &sloped),
+        glm("survival", json!({"kind": "Survival", "column": 5, "status": 4, "cuts": [0.8], "horizon": 3, "shifts": [0, 0]}), &json!([intercept, spiked[1], constants(json!([0, 1]))])),
+        outcome("joint normal", block("JointNormal", "cluster")),
+        outcome("repeated", block("JointNormal", "all")),
+        similarity("known block", block("Multivariate", "known")),
+        similarity("ordinal", ordinal.clone()),
+        selected("per cluster ordinal and block", "PerCluster", &masses, json!([ordinal, block("Multivariate", "cluster")])),
+        selected("weighted ordinal and block", "Weighted", &masses, json!([ordinal, block("Multivariate", "cluster")])),
         selected("per cluster", "PerCluster", &masses, json!([learned_normal, discrete[0], discrete[1]])),
         selected("per cluster, logit-normal", "PerCluster", &json!({"mean": 0.3, "variance": 2}), discrete.clone()),
         selected("weighted discrete", "Weighted", &masses, discrete.clone()),

@@ -5,7 +5,23 @@ A row whose response is missing still informs the partition through its covariat
 
 from rpmx.outcomes._base import Outcome
 from rpmx.outcomes._by_type import ByType
+from rpmx.outcomes._count import Count
+from rpmx.outcomes._levels import Binary, Categorical, Ordinal
+from rpmx.outcomes._multivariate import JointNormal, Repeated
 from rpmx.outcomes._normal import Normal
 from rpmx.outcomes._regression import Regression
+from rpmx.outcomes._survival import Survival
 
-__all__ = ["ByType", "Normal", "Outcome", "Regression"]
+__all__ = [
+    "Binary",
+    "ByType",
+    "Categorical",
+    "Count",
+    "JointNormal",
+    "Normal",
+    "Ordinal",
+    "Outcome",
+    "Regression",
+    "Repeated",
+    "Survival",
+]

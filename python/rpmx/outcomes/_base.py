@@ -4,11 +4,17 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
-from rpmx._columns import Column, Scaling
+import numpy as np
+from numpy.typing import NDArray
+
+from rpmx._columns import Column, Reading, Scaling
+from rpmx._errors import DataError
 from rpmx._part import Part, Spec, column_name
 from rpmx._schema import Schema
 from rpmx._table import Table
 from rpmx._values import Floats
+
+ENDS = ("mean", "lower", "upper")
 
 
 class Outcome(Part, abstract=True):
@@ -19,16 +25,40 @@ class Outcome(Part, abstract=True):
     def __post_init__(self) -> None:
         self._convert("response", column_name)
 
-    def _choose(self, table: Table) -> "Outcome":
-        """The outcome to fit to this table."""
-        return self
+    def _choose(self, table: Table, covariates: Sequence[str] | None) -> tuple["Outcome", Table]:
+        """The outcome to fit, and the table with one row for each of its responses."""
+        return self, table
 
-    def _responses(self) -> dict[str, type[Column]]:
+    def _responses(self) -> dict[str, Reading]:
         """The columns that hold the response, and how to read each."""
         raise NotImplementedError
 
-    def _scaling(self) -> Scaling:
+    def _response_scaling(self) -> Scaling:
         return "centred"
+
+    def _modelled(self) -> Sequence[str]:
+        """Those of the response's columns that a row must have one of to have a response."""
+        return [self.response]
+
+    def _given(self) -> Sequence[str]:
+        """Those of the response's columns that prediction takes as known."""
+        return ()
+
+    def _check_rows(self, values: Floats, schema: Schema) -> None:
+        """Fail unless the response's columns, which come first in `values`, fit together."""
+
+    @staticmethod
+    def _refuse(wrong: NDArray[np.bool_] | np.bool_, column: str, problem: str) -> None:
+        if wrong.any():
+            raise DataError(f"Column {column!r} {problem} in row {wrong.argmax()}. Correct it, or leave the row out.")
+
+    def _joining(self, continuous: Sequence[str]) -> Self:
+        """Take on those of these covariates that the outcome models itself."""
+        return self
+
+    def _joined(self) -> Sequence[str]:
+        """The covariates that the outcome models itself."""
+        return ()
 
     def _reserved(self) -> Sequence[str]:
         """Columns that are not covariates unless the user names them."""
@@ -43,7 +73,7 @@ class Outcome(Part, abstract=True):
         unset = {name: value for name, value in defaults.items() if getattr(self, name, False) is None}
         return dataclasses.replace(self, **unset)
 
-    def _resolve(self, schema: Schema, covariates: Sequence[str]) -> Self:
+    def _resolve(self, schema: Schema, covariates: Sequence[str], values: Floats) -> Self:
         """Fill in every argument that is still unset, and drop columns that were left out."""
         return self
 
@@ -52,12 +82,20 @@ class Outcome(Part, abstract=True):
 
     def _predictions(self, summaries: Floats, schema: Schema) -> dict[str, Floats]:
         """The core's summaries of new rows, named and in the user's units."""
-        raise NotImplementedError
+        return dict(zip(ENDS, summaries.reshape(-1, len(ENDS)).T, strict=True))
+
+    def _predict_table(self, summaries: Floats, schema: Schema, new: Table) -> dict[str, Floats]:
+        return self._predictions(summaries, schema)
 
     def _log_jacobian(self, rows: Floats, schema: Schema) -> Floats | float:
         """What the log density of each row's response gains on going back to the user's units."""
         return 0.0
 
-    def _profile(self, draws: Floats, schema: Schema) -> dict[str, Floats]:
-        """The core's description of clusters, by (draw, cluster, number), as named quantities."""
+    def _profile(self, name: str, draws: Floats, schema: Schema) -> dict[str, Floats]:
+        """The core's description of clusters in a response's column, by (draw, cluster, number), as named quantities."""
         raise NotImplementedError
+
+
+def normal_profile(column: Column, draws: Floats) -> dict[str, Floats]:
+    """From a description that starts with a mean and a variance."""
+    return {column.name: column.unscale(draws[..., 0]), f"sd({column.name})": column.scale * np.sqrt(draws[..., 1])}

@@ -7,11 +7,12 @@ from typing import Literal, Self
 import numpy as np
 
 from rpmx import partitions, priors
-from rpmx._columns import Column, Measurements
+from rpmx._columns import Measurements, Reading
 from rpmx._errors import ModelError
 from rpmx._part import POSITIVE, Spec, spec
 from rpmx._schema import Schema
 from rpmx._values import Floats
+from rpmx.outcomes._base import normal_profile
 from rpmx.outcomes._regression import Regression
 
 
@@ -35,12 +36,12 @@ class Normal(Regression):
         if isinstance(self.variance, float) and isinstance(self.variance_by, partitions.Partition):
             raise ModelError("A fixed `variance` cannot have a partition of its own. Give `variance` a prior.")
 
-    def _responses(self) -> dict[str, type[Column]]:
+    def _responses(self) -> dict[str, Reading]:
         return {self.response: Measurements}
 
-    def _resolve(self, schema: Schema, covariates: Sequence[str]) -> Self:
+    def _resolve(self, schema: Schema, covariates: Sequence[str], values: Floats) -> Self:
         variance = priors.InverseGamma(2.0, priors.LogUniform())
-        return super()._resolve(schema, covariates)._with_defaults(variance=variance, variance_by="cluster")
+        return super()._resolve(schema, covariates, values)._with_defaults(variance=variance, variance_by="cluster")
 
     def _mean_prior(self) -> priors.Normal | None:
         """The prior on a cluster's mean, where that is all there is to η. The core has a quicker way then."""
@@ -58,18 +59,13 @@ class Normal(Regression):
         return common | {"kind": "Linear", "variance_partition": second} | self._design(schema).spec()
 
     def _predictions(self, summaries: Floats, schema: Schema) -> dict[str, Floats]:
-        values = schema[self.response].unscale(summaries.reshape(-1, 3))
-        return dict(zip(("mean", "lower", "upper"), values.T, strict=True))
+        return super()._predictions(schema[self.response].unscale(summaries), schema)
 
     def _log_jacobian(self, rows: Floats, schema: Schema) -> float:
         return -float(np.log(schema[self.response].scale))
 
-    def _profile(self, draws: Floats, schema: Schema) -> dict[str, Floats]:
-        column = schema[self.response]
-        return {
-            self.response: column.unscale(draws[..., 0]),
-            f"sd({self.response})": column.scale * np.sqrt(draws[..., 1]),
-        }
+    def _profile(self, name: str, draws: Floats, schema: Schema) -> dict[str, Floats]:
+        return normal_profile(schema[name], draws)
 
     def _coefficients(self, draws: Floats, schema: Schema) -> dict[str, Floats]:
         column = schema[self.response]

@@ -59,13 +59,16 @@ class Regression(Outcome, abstract=True):
         """Centring would move the point at which a model without an intercept is zero."""
         return "centred" if self.intercept and not isinstance(self.intercept_prior, priors.SpikeSlab) else "scaled"
 
+    def _response_scaling(self) -> Scaling:
+        return self._scaling()
+
     def _reserved(self) -> Sequence[str]:
         return self.confounders
 
     def _inputs(self, covariates: Sequence[str]) -> Sequence[str]:
         return [*self._predictors(covariates), *self.confounders]
 
-    def _resolve(self, schema: Schema, covariates: Sequence[str]) -> Self:
+    def _resolve(self, schema: Schema, covariates: Sequence[str], values: Floats) -> Self:
         outcome = self._with_defaults(coefficients=priors.Normal(), intercept_prior=priors.Normal())
         predictors = [name for name in self._predictors(covariates) if name in schema]
         chosen = {

@@ -1,0 +1,47 @@
+"""A response that counts events."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from rpmx._columns import Counts, Reading
+from rpmx._part import Spec, optional_column_name
+from rpmx._response_columns import Exposures
+from rpmx._schema import Schema
+from rpmx._values import Floats
+from rpmx.outcomes._generalized import Generalized
+
+
+class Count(Generalized):
+    """y ~ Poisson(exposure × exp(η)). See `Regression` for η.
+
+    The coefficients' prior variance defaults to 1 over the number of predictors.
+
+    Args:
+        exposure: A column of positive times or sizes, which new rows need too. Cluster profiles are rates.
+    """
+
+    _has_log_link = True
+
+    _: dataclasses.KW_ONLY
+    exposure: str | None = None
+
+    def __post_init__(self) -> None:
+        self._convert("exposure", optional_column_name)
+        super().__post_init__()
+
+    def _responses(self) -> dict[str, Reading]:
+        return {self.response: Counts} | ({self.exposure: Exposures} if self.exposure else {})
+
+    def _given(self) -> Sequence[str]:
+        return [self.exposure] if self.exposure else []
+
+    def _likelihood(self, schema: Schema) -> Spec:
+        return {"kind": "Count", "exposure": schema.position(self.exposure) if self.exposure else None}
+
+    def _overall(self, schema: Schema) -> Floats:
+        return np.log([schema[self.response].mean / (schema[self.exposure].mean if self.exposure else 1.0)])
+
+    def _profile(self, name: str, draws: Floats, schema: Schema) -> dict[str, Floats]:
+        return {f"{name}/{self.exposure}" if self.exposure else name: self._expected(draws, schema)[..., 0]}

@@ -1,0 +1,63 @@
+//! What a response must provide to be an outcome with predictors, confounders and spike and slab.
+
+use fearless_simd::Simd;
+
+use crate::error::Result;
+use crate::math::random::Rng;
+use crate::math::vector::{Block, Vector};
+use crate::outcome::Question;
+use crate::posterior::Mixture;
+use crate::table::Table;
+
+/// Linear predictors are capped here before they are exponentiated.
+pub const MAX_ETA: f64 = 200.0;
+
+/// The derivatives of a log likelihood in one channel. Minus its Hessian is
+/// `diag(curvature) + COUPLING × coupling couplingᵀ`.
+#[derive(Clone, Copy, Default)]
+pub struct Slopes {
+    pub gradient: Block,
+    pub curvature: Block,
+    pub coupling: Block,
+}
+
+/// A log-concave likelihood of one or more linear predictors, called channels.
+pub trait Likelihood: Clone + Send + Sync + 'static {
+    /// See [`Slopes`].
+    const COUPLING: f64 = 0.0;
+
+    /// The columns of the response and of what goes with it, such as its exposure. They may be the same.
+    fn columns(&self) -> [usize; 2];
+
+    fn channels(&self) -> usize {
+        1
+    }
+
+    fn check(&self, table: &Table) -> Result<()> {
+        self.columns().into_iter().try_for_each(|column| table.check(column, |value| value >= 0.0))
+    }
+
+    /// The log likelihood in eight lanes, from the values in the two columns and a block for each channel.
+    /// It also fills `slopes`, unless that is empty.
+    fn evaluate<S: Simd>(&self, simd: S, response: [Vector<S>; 2], eta: &[Block], slopes: &mut [Slopes]) -> Vector<S>;
+
+    /// The part of the log density that [`Likelihood::evaluate`] leaves out, as it depends on the row alone.
+    fn log_constant(&self, _row: &[f64]) -> f64 {
+        0.0
+    }
+
+    /// Draws a row's response.
+    fn simulate(&self, eta: &[f64], row: &mut [f64], rng: &mut Rng);
+
+    /// Appends the numbers that describe a row's response in a cluster.
+    fn expect(&self, eta: &[f64], values: &mut Vec<f64>);
+
+    /// Appends the parameters of a new row's distribution in a cluster.
+    fn predictive(&self, eta: &[f64], _row: &[f64], parameters: &mut Vec<f64>) {
+        self.expect(eta, parameters);
+    }
+
+    fn summarize(&self, mixture: &Mixture, _question: &Question) -> Vec<f64> {
+        mixture.mean()
+    }
+}

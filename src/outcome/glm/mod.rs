@@ -1,0 +1,296 @@
+//! A generalised linear model in each cluster, for any [`Likelihood`].
+//!
+//! Nothing can be integrated out, so a cluster keeps its coefficients. Splits, merges and updates propose
+//! them from a fit to the cluster's rows, which needs no tuning.
+
+mod laplace;
+mod likelihood;
+mod update;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+use laplace::{Problem, entered};
+pub use likelihood::{Likelihood, MAX_ETA, Slopes};
+use serde::Deserialize;
+use smallvec::SmallVec;
+use update::Included;
+
+use super::design::Design;
+use super::{Outcome, Question};
+use crate::draws::Tape;
+use crate::error::{Result, ensure};
+use crate::factor::{Factor, Kept};
+use crate::math::random::{self, Rng};
+use crate::math::vector::{Block, LANES, Vector, blocks_for};
+use crate::partition::Partition;
+use crate::posterior::Mixture;
+use crate::table::{Rows, Table};
+use crate::tile::{Strip, Tile};
+
+/// A half of a split is fitted anew as it grows, until it has this many rows.
+const GUIDED_ROWS: usize = 200;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Glm<L> {
+    #[serde(flatten)]
+    likelihood: L,
+    /// A constant in each channel.
+    shifts: Vec<f64>,
+    predictors: Design,
+    #[serde(default)]
+    confounders: Design,
+    #[serde(skip)]
+    effects: Vec<f64>,
+    #[serde(skip)]
+    clusters: Vec<Included>,
+    /// The clusters' coefficients again, by block and then term.
+    #[serde(skip)]
+    coefficients: Vec<Block>,
+    /// Scratch space for a block in each channel.
+    #[serde(skip)]
+    eta: Vec<Block>,
+}
+
+impl<L: Likelihood> Glm<L> {
+    pub fn build(&self, table: &Table) -> Result<Self> {
+        let channels = self.likelihood.channels();
+        self.likelihood.check(table)?;
+        ensure(channels > 0 && self.shifts.len() == channels, "each channel needs a shift")?;
+        self.predictors.check(table, channels)?;
+        self.confounders.check(table, channels)?;
+        let effects = (0..self.confounders.terms.len()).map(|term| self.confounders.slab(term).0).collect();
+        Ok(Self { effects, eta: vec![Block::default(); channels], ..self.clone() })
+    }
+
+    fn set(&mut self, slot: usize, included: Included) {
+        let size = self.predictors.terms.len();
+        let block = &mut self.coefficients[slot / LANES * size..][..size];
+        self.clusters[slot].iter().for_each(|&(term, _)| block[term].0[slot % LANES] = 0.0);
+        included.iter().for_each(|&(term, value)| block[term].0[slot % LANES] = value);
+        self.clusters[slot] = included;
+    }
+
+    /// The confounders' part is in its offsets.
+    fn problem<'a>(&'a self, rows: Rows<'a>) -> Problem<'a, L> {
+        let mut problem = Problem::new(&self.likelihood, &self.shifts, rows.iter());
+        problem.absorb(&problem.unknowns(&self.confounders, 0..self.effects.len()), &self.effects, 1.0);
+        problem
+    }
+
+    /// A row's linear predictors in a slot.
+    fn linear_predictors(&self, slot: usize, row: &[f64]) -> SmallVec<[f64; 8]> {
+        let own = self.clusters[slot].iter().map(|&(term, value)| (&self.predictors, term, value));
+        let shared = self.effects.iter().enumerate().map(|(term, &value)| (&self.confounders, term, value));
+        let mut eta = SmallVec::from_slice(&self.shifts);
+        for (design, term, value) in own.chain(shared) {
+            let channels = design.channels[term].map_or(0..eta.len(), |channel| channel..channel + 1);
+            eta[channels].iter_mut().for_each(|eta| *eta += value * design.terms[term].value(row));
+        }
+        eta
+    }
+
+    #[inline(always)]
+    fn score_with<S: Simd>(&mut self, simd: S, row: &[f64], first: usize, scores: &mut [Block]) {
+        let Self { likelihood, shifts, predictors, confounders, effects, coefficients, eta, .. } = self;
+        let response = likelihood.columns().map(|column| row[column]);
+        if (response[0] + response[1]).is_nan() {
+            return;
+        }
+        for (block, score) in scores.iter_mut().enumerate() {
+            let mut common = Vector::splat(simd, 0.0);
+            eta.iter_mut().zip(&*shifts).for_each(|(eta, &shift)| eta.store(Vector::splat(simd, shift)));
+            let mut add = |channel: Option<usize>, part: Vector<S>| match channel {
+                Some(channel) => eta[channel].accumulate(simd, part),
+                None => common += part,
+            };
+            for ((term, &channel), effect) in confounders.terms.iter().zip(&confounders.channels).zip(&*effects) {
+                add(channel, Vector::splat(simd, effect * term.value(row)));
+            }
+            let coefficients = &coefficients[(first + block) * predictors.terms.len()..];
+            for &group in predictors.candidates() {
+                for term in predictors.groups[group].terms.clone() {
+                    add(predictors.channels[term], coefficients[term].load(simd) * predictors.terms[term].value(row));
+                }
+            }
+            eta.iter_mut().for_each(|eta| eta.accumulate(simd, common));
+            let response = [Vector::splat(simd, response[0]), Vector::splat(simd, response[1])];
+            score.accumulate(simd, likelihood.evaluate(simd, response, eta, &mut []));
+        }
+    }
+
+    #[inline(always)]
+    fn score_tile_with<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut [Strip]) {
+        let (mut eta, mut shared) = (self.eta.clone(), self.eta.clone());
+        let [first, second] = self.likelihood.columns().map(|column| tile.column(column));
+        for (block, (first, second)) in first.iter().zip(second).enumerate() {
+            let response = [first.load(simd), second.load(simd)];
+            shared.iter_mut().zip(&self.shifts).for_each(|(eta, &shift)| eta.store(Vector::splat(simd, shift)));
+            for (term, &effect) in self.effects.iter().enumerate() {
+                add_term(simd, &mut shared, &self.confounders, (term, effect), tile, block);
+            }
+            for (included, scores) in self.clusters.iter().zip(scores.iter_mut()) {
+                eta.iter_mut().zip(&shared).for_each(|(eta, shared)| eta.store(shared.load(simd)));
+                for &entry in included {
+                    add_term(simd, &mut eta, &self.predictors, entry, tile, block);
+                }
+                let (density, before) =
+                    (self.likelihood.evaluate(simd, response, &eta, &mut []), scores[block].load(simd));
+                scores[block].store((response[0] + response[1]).is_nan().select(before, before + density));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_term<S: Simd>(
+    simd: S,
+    eta: &mut [Block],
+    design: &Design,
+    (term, value): (usize, f64),
+    tile: &Tile,
+    block: usize,
+) {
+    let part = design.terms[term].values(simd, tile, block) * value;
+    for eta in entered(eta, design.channels[term].unwrap_or(usize::MAX)) {
+        eta.accumulate(simd, part);
+    }
+}
+
+impl<L: Likelihood> Factor for Glm<L> {
+    fn reserve(&mut self, slots: usize) {
+        let blocks = blocks_for(slots.max(self.clusters.len()));
+        self.clusters.resize(blocks * LANES, Vec::new());
+        self.coefficients.resize(blocks * self.predictors.terms.len(), Block::default());
+    }
+
+    fn clear(&mut self, _: usize) {}
+
+    fn open(&mut self, slot: usize, rng: &mut Rng) {
+        let terms = self.predictors.draw_terms(rng);
+        let draw =
+            |term| (term, random::normal(rng, self.predictors.slab(term).0, self.predictors.slab(term).1.recip()));
+        let included = terms.into_iter().map(draw).collect();
+        self.set(slot, included);
+    }
+
+    fn swap(&mut self, a: usize, b: usize) {
+        let (of_a, of_b) = (self.clusters[a].clone(), self.clusters[b].clone());
+        self.set(a, of_b);
+        self.set(b, of_a);
+    }
+
+    fn add(&mut self, _: usize, _: &[f64]) {}
+
+    fn remove(&mut self, _: usize, _: &[f64]) {}
+
+    fn extend(&mut self, _: usize, _: Rows) {}
+
+    fn score(&mut self, row: &[f64], _: Option<usize>, first: usize, scores: &mut [Block]) {
+        dispatch!(Level::new(), simd => self.score_with(simd, row, first, scores));
+    }
+
+    fn guide(&mut self, slot: usize, rows: Rows) {
+        if rows.iter().len() < GUIDED_ROWS {
+            let problem = self.problem(rows);
+            let unknowns = problem.unknowns(&self.predictors, self.clusters[slot].iter().map(|entry| entry.0));
+            let mode = problem.laplace(&unknowns).mode;
+            self.set(slot, unknowns.terms.into_iter().zip(mode).collect());
+        }
+    }
+
+    fn weigh(&mut self, slot: usize, rows: Rows, kept: Kept, rng: &mut Rng) -> f64 {
+        let current = (kept == Kept::Current).then(|| &self.clusters[slot]);
+        let (included, log_weight) = update::propose(&self.problem(rows), &self.predictors, current, rng);
+        self.set(slot, included);
+        log_weight
+    }
+
+    fn condition(&mut self, _: usize, _: bool, _: &mut Rng) {}
+
+    fn score_tile(&self, tile: &Tile, scores: &mut [Strip]) {
+        dispatch!(Level::new(), simd => self.score_tile_with(simd, tile, scores));
+    }
+
+    fn update(&mut self, table: &mut Table, partition: &Partition, rng: &mut Rng) {
+        let Self { likelihood, shifts, predictors, confounders, effects, .. } = self;
+        let mut clusters = self.clusters[..partition.clusters()].to_vec();
+        let parts = clusters.iter_mut().enumerate().map(|(slot, included)| {
+            let mut problem = Problem::new(&*likelihood, shifts, table.select(partition.members(slot)).iter());
+            let shared = problem.unknowns(confounders, 0..effects.len());
+            problem.absorb(&shared, effects, 1.0);
+            let own = problem.unknowns(predictors, included.iter().map(|entry| entry.0));
+            let mut values = included.iter().map(|entry| entry.1).collect();
+            update::refresh(&[(&problem, &own)], &mut values, rng);
+            problem.absorb(&own, &values, 1.0);
+            *included = own.terms.into_iter().zip(values).collect();
+            (problem, shared)
+        });
+        let (mut problems, shared): (Vec<_>, Vec<_>) = parts.unzip();
+        update::update_indicators(&mut problems, &mut clusters, predictors, partition, rng);
+        problems.iter_mut().zip(&shared).for_each(|(problem, shared)| problem.absorb(shared, effects, -1.0));
+        update::refresh(&problems.iter().zip(&shared).collect::<Vec<_>>(), effects, rng);
+        confounders.update_slabs(effects.iter().copied().enumerate(), rng);
+        predictors.update_slabs(clusters.iter().flatten().copied(), rng);
+        clusters.into_iter().enumerate().for_each(|(slot, included)| self.set(slot, included));
+        self.open(partition.clusters(), rng);
+    }
+
+    fn exchange(&mut self, _: &mut Table, partition: &Partition, tape: &mut Tape) {
+        let response = self.likelihood.columns()[0];
+        self.confounders.exchange(response, tape);
+        self.confounders.exchange_shared(response, &mut self.effects, tape);
+        self.predictors.exchange(response, tape);
+        for slot in 0..=partition.clusters() {
+            let (terms, size) = (self.clusters[slot].iter().map(|entry| entry.0), self.predictors.terms.len());
+            let terms = self.predictors.exchange_terms(terms, tape);
+            let exchange = |term: usize| {
+                let mut value = self.coefficients[slot / LANES * size + term].0[slot % LANES];
+                tape.number(&mut value);
+                (term, value)
+            };
+            let included = terms.into_iter().map(exchange).collect();
+            if tape.is_restoring() {
+                self.set(slot, included);
+            }
+        }
+    }
+
+    fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng) {
+        if column == self.likelihood.columns()[0] {
+            self.likelihood.simulate(&self.linear_predictors(slot, row), row, rng);
+        }
+    }
+
+    /// Each term's coefficient, the confounders' effects, and what is expected of the response on average over `rows`.
+    fn describe(&mut self, slot: usize, rows: Rows, _: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
+        let (column, size) = (self.likelihood.columns()[0], self.predictors.terms.len());
+        let own = self.coefficients[slot / LANES * size..][..size].iter().map(|block| block.0[slot % LANES]);
+        own.chain(self.effects.iter().copied()).for_each(|value| report(column, value));
+        let (mut means, mut values, count) = (Vec::new(), Vec::new(), rows.iter().len() as f64);
+        for row in rows.iter() {
+            values.clear();
+            self.likelihood.expect(&self.linear_predictors(slot, row), &mut values);
+            means.resize(values.len(), 0.0);
+            means.iter_mut().zip(&values).for_each(|(mean, value)| *mean += value / count);
+        }
+        means.into_iter().for_each(|mean| report(column, mean));
+    }
+}
+
+impl<L: Likelihood> Outcome for Glm<L> {
+    fn inputs(&self) -> Vec<usize> {
+        self.predictors.columns().chain(self.confounders.columns()).collect()
+    }
+
+    fn log_constant(&self, row: &[f64]) -> f64 {
+        self.likelihood.log_constant(row)
+    }
+
+    fn predictive(&mut self, slot: usize, row: &[f64], _: &mut Rng, parameters: &mut Vec<f64>) {
+        self.likelihood.predictive(&self.linear_predictors(slot, row), row, parameters);
+    }
+
+    fn summarize(&self, mixture: &Mixture, question: &Question) -> Vec<f64> {
+        self.likelihood.summarize(mixture, question)
+    }
+}
