@@ -41,7 +41,7 @@ def like_ppmsuite(continuous: similarities.Similarity) -> Callable[[pl.DataFrame
 
 
 def like_premium(chosen: type[selection.Selection] | None = None) -> Callable[[pl.DataFrame], rpmx.Model]:
-    """PReMiuM's coefficients are Student t with 7 degrees of freedom and scale 2.5. These normals have that variance."""
+    """PReMiuM's coefficients are Student t, 7 degrees of freedom, scale 2.5. These normals have that variance."""
     prior = priors.Normal(0, 2.5**2 * 7 / 5)
     return lambda _: rpmx.profile_regression(
         outcomes.Binary("y", confounders=["w1", "w2"], intercept_prior=prior, confounder_prior=prior),

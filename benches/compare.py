@@ -70,7 +70,8 @@ def run_rpmx(case: Case, table: pl.DataFrame, seed: int) -> Score:
 def describe(scores: list[Score]) -> str:
     figures = ((s.ess_per_second, s.ns_per_row_sweep, s.clusters) for s in scores)
     rate, cost, clusters = map(statistics.median, zip(*figures, strict=True))
-    return f"{rate:,.{0 if rate >= 100 else 2}f} | {cost:,.0f} | {sum(s.converged for s in scores)}/{len(scores)} | {clusters:.1f}"
+    converged = f"{sum(s.converged for s in scores)}/{len(scores)}"
+    return f"{rate:,.{0 if rate >= 100 else 2}f} | {cost:,.0f} | {converged} | {clusters:.1f}"
 
 
 def compare(name: str, case: Case, seeds: range, pylace: str, alone: bool) -> str:

@@ -1,5 +1,6 @@
 //! The numbers that a model reads.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Result, ensure};
@@ -47,6 +48,15 @@ impl Table {
     #[inline]
     pub fn row(&self, row: usize) -> &[f64] {
         &self.values[row * self.width..][..self.width]
+    }
+
+    /// Consecutive rows, one after another.
+    pub fn span(&self, rows: Range<usize>) -> &[f64] {
+        &self.values[rows.start * self.width..rows.end * self.width]
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        Arc::make_mut(&mut self.values).chunks_exact_mut(self.width)
     }
 
     pub fn row_mut(&mut self, row: usize) -> &mut [f64] {

@@ -1,5 +1,6 @@
 //! A few consecutive rows laid out by column, for kernels that score eight rows at a time.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::math::vector::{Block, LANES};
@@ -11,22 +12,22 @@ pub const TILE_ROWS: usize = 64;
 /// One number for each row of a tile.
 pub type Strip = [Block; TILE_ROWS / LANES];
 
-#[derive(Default)]
-pub struct Tile {
-    columns: Vec<Strip>,
+/// Room for a tile's columns, which outlives the tile.
+pub type Strips = Vec<OnceCell<Strip>>;
+
+/// A column is laid out when it is first asked for, as selection may leave most of them unused.
+pub struct Tile<'a> {
+    values: &'a [f64],
+    columns: &'a [OnceCell<Strip>],
     blocks: usize,
 }
 
-impl Tile {
-    /// Takes up to [`TILE_ROWS`] rows. Lanes beyond them hold values of the same column or zeros.
-    pub fn fill(&mut self, table: &Table, rows: Range<usize>) {
-        self.columns.resize(table.width(), Strip::default());
-        self.blocks = rows.len().div_ceil(LANES);
-        for (index, row) in rows.take(TILE_ROWS).enumerate() {
-            for (column, &value) in self.columns.iter_mut().zip(table.row(row)) {
-                column[index / LANES].0[index % LANES] = value;
-            }
-        }
+impl<'a> Tile<'a> {
+    /// Takes up to [`TILE_ROWS`] rows. Lanes beyond them hold zeros.
+    pub fn new(table: &'a Table, rows: Range<usize>, columns: &'a mut Strips) -> Self {
+        columns.resize_with(table.width(), OnceCell::new);
+        columns.iter_mut().filter(|column| column.get().is_some()).for_each(|column| *column = OnceCell::new());
+        Self { blocks: rows.len().div_ceil(LANES), values: table.span(rows), columns }
     }
 
     pub fn blocks(&self) -> usize {
@@ -35,6 +36,8 @@ impl Tile {
 
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[Block] {
-        &self.columns[column][..self.blocks]
+        let value = |row: usize| self.values.get(row * self.columns.len() + column).copied().unwrap_or(0.0);
+        let block = |block: usize| Block(std::array::from_fn(|lane| value(block * LANES + lane)));
+        &self.columns[column].get_or_init(|| std::array::from_fn(block))[..self.blocks]
     }
 }

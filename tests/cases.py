@@ -11,6 +11,9 @@ TABLE = {
     "count": [0, 1, 4, None, 3, 6, 2],
     "dose": [0.5, -1.0, 1.2, 0.1, 0.9, -0.4, 0.7],
     "age": [-0.3, 0.8, -1.1, 0.5, 0.2, 1.0, -0.6],
+    "case": [0, 0, 1, None, 1, 1, 1],
+    "trials": [2, 1, 5, 3, 4, 6, 3],
+    "time": [0.3, 1.9, 0.6, None, 1.2, 0.2, 1.1],
     "arm": ["a", "b", "c", "a", "c", "b", "c"],
 }
 ROWS = 6
@@ -21,6 +24,10 @@ LEVELS = {"level": similarities.Categorical(0.6)}
 COUNTS = {"count": similarities.Count(2.0, 0.7)}
 GAMMA, INVERSE = priors.Gamma(3.0, 2.0), priors.InverseGamma(3.0, 1.5)
 MASSES = priors.Inclusion(0.25, 0.25, priors.Beta(1.5, 1.0))
+SCALE = [[1.5, 0.4], [0.4, 1.0]]
+BLOCK = similarities.MultivariateNormal("cluster", 0.1, 1.5, 6, SCALE)
+COMMON = similarities.MultivariateNormal("all", 0.1, 1.5, 12, [[5, 1], [1, 4]])
+RANKS = {"level": similarities.Ordinal(cuts=[-0.4, 0.5])}
 SPIKE = priors.SpikeSlab(MASSES, priors.Normal(0.3, 1.5))
 
 
@@ -58,4 +65,17 @@ CASES = {
     "weighted discrete": model(covariates=LEVELS | COUNTS, selection=selection.Weighted(MASSES)),
     "weighted known variance": model(selection=selection.Weighted(MASSES)),
     "weighted own variance": model(covariates=OWN, selection=selection.Weighted(0.6)),
+    "ordinal": model(covariates=RANKS),
+    "block": model(covariates={("x", "dose"): BLOCK}),
+    "known block": model(covariates={("dose", "x"): similarities.MultivariateNormal(SCALE, 0.1, 1.5)}),
+    "per cluster block": model(None, RANKS | {("age", "dose"): BLOCK}, selection=selection.PerCluster(MASSES)),
+    "weighted block": model(None, RANKS | {("age", "dose"): BLOCK}, selection=selection.Weighted(MASSES)),
+    "binary": model(outcomes.Binary("case", predictors=["dose"], coefficients=SPIKE)),
+    "binomial": model(outcomes.Binary("count", trials="trials", confounders=["age"])),
+    "poisson": model(outcomes.Count("count", exposure="trials", predictors=["dose"], coefficients=SPIKE)),
+    "multinomial": model(outcomes.Categorical("level", predictors=["dose"], coefficients=SPIKE)),
+    "cumulative probit": model(outcomes.Ordinal("level", predictors=["dose"])),
+    "survival": model(outcomes.Survival("time", "case", cuts=[0.8], predictors=["dose"], coefficients=SPIKE)),
+    "repeated": model(outcomes.Repeated(["y", "age"], prior=COMMON)),
+    "joint normal": model(outcomes.JointNormal("y", covariates=["x"], prior=BLOCK), LEVELS),
 }

@@ -10,7 +10,7 @@ import functools
 import math
 
 import numpy as np
-from rpmx import partitions, priors, selection, similarities
+from rpmx import outcomes, partitions, priors, selection, similarities
 from scipy import special, stats
 
 
@@ -26,7 +26,7 @@ class Grid:
     """Hands out the dimensions of a Sobol sequence as draws."""
 
     def __init__(self, shape):
-        points = stats.qmc.Sobol(24, rng=len(shape) + shape.index(1)).random(math.prod(shape))
+        points = stats.qmc.Sobol(32, rng=len(shape) + shape.index(1)).random(math.prod(shape))
         self.dimensions = iter(points.T.reshape(-1, *shape))
 
     def uniform(self):
@@ -74,13 +74,36 @@ def numbers(column):
     return np.array(column, dtype=float)
 
 
+def block(draws, part, x, pull=1.0, centre=0.0):
+    """The log density of two columns, by the first one's margin and the second given the first."""
+    grid = draws.own if part.covariance == "cluster" else draws.shared
+    (first, cross), (_, second) = part.scale if isinstance(part.covariance, str) else part.covariance
+    slope, residual = cross / first, second - cross**2 / first
+    if isinstance(part.covariance, str):
+        residual = 1 / grid.gamma(part.freedom / 2, residual / 2)
+        slope, first = grid.normal(slope, residual / first), 1 / grid.gamma((part.freedom - 1) / 2, first / 2)
+    ratio = draws.shared.value(part.mean_variance_ratio)
+    deviation = draws.own.normal(0, ratio * first)
+    means = [part.mean + deviation, part.mean + slope * deviation + draws.own.normal(0, ratio * residual)]
+    means = [pull * mean + (1 - pull) * own for mean, own in zip(means, np.broadcast_to(centre, 2), strict=True)]
+    alone = normal(x[1], means[1], residual + slope**2 * first)
+    given = normal(x[1], means[1] + slope * (x[0] - means[0]), residual)
+    return np.where(np.isnan(x[0]), np.nan_to_num(alone), normal(x[0], means[0], first) + np.nan_to_num(given))
+
+
+def levels_between(edges, codes):
+    """The log probability that a standard normal falls between a level's edges."""
+    below = [0.0, *map(special.ndtr, edges), 1.0]
+    return np.log(sum((codes == code) * (below[code + 1] - below[code]) for code in range(len(edges) + 1)) + 1e-300)
+
+
 def covariate(draws, part, chosen, name, column, training):
     """The log density of a covariate under a similarity and a selection."""
     shared, own = draws.shared, draws.own
     weight = draws.shared.value(chosen.inclusion) if chosen else 1.0
     pull = weight if isinstance(chosen, selection.Weighted) else 1.0
     x = numbers(column)
-    seen = x[:training][~np.isnan(x[:training])]
+    seen = x[..., :training] if x.ndim > 1 else x[:training][~np.isnan(x[:training])]
     match part:
         case similarities.Normal() | similarities.OwnVariance():
             if isinstance(part, similarities.Normal):
@@ -95,6 +118,14 @@ def covariate(draws, part, chosen, name, column, training):
             gammas = np.concatenate([own.gamma(concentration, 1) for _ in np.unique(seen)], axis=-1)
             density = np.log(gammas / gammas.sum(axis=-1, keepdims=True))[..., codes]
             background = np.log(np.bincount(seen.astype(int)) / len(seen))[codes]
+        case similarities.Ordinal():
+            location = own.normal(shared.value(part.mean), shared.value(part.mean_variance))
+            density = levels_between([cut - location for cut in part.cuts], x)
+            background = np.log(np.bincount(seen.astype(int)) / len(seen))[np.nan_to_num(x).astype(int)]
+        case similarities.MultivariateNormal():
+            density, pull = block(draws, part, x, pull, np.nanmean(seen, axis=1)), 1.0
+            background = stats.multivariate_normal.logpdf(x.T, seen.mean(axis=1), np.cov(seen, ddof=0)) if chosen else 0
+            name, x = name[0], 0.0
         case similarities.Count():
             density = stats.poisson.logpmf(x, own.gamma(shared.value(part.shape), shared.value(part.rate)))
             background = stats.poisson.logpmf(x, seen.mean())
@@ -106,7 +137,7 @@ def covariate(draws, part, chosen, name, column, training):
     return np.where(np.isnan(x), 0.0, density)
 
 
-def linear_predictor(draws, outcome, data, intercept=True):
+def linear_predictor(draws, outcome, data):
     def coefficient(prior, grid, name):
         slab = prior.slab if isinstance(prior, priors.SpikeSlab) else prior
         mean, variance, used = draws.shared.value(slab.mean), draws.shared.value(slab.variance), 1.0
@@ -123,16 +154,37 @@ def linear_predictor(draws, outcome, data, intercept=True):
         levels = sorted(set(column))
         return sum(draw() * ((np.array(column) == level) - outcome.intercept / len(levels)) for level in levels)
 
-    total = coefficient(outcome.intercept_prior, draws.own, None)() if outcome.intercept and intercept else 0.0
+    total = coefficient(outcome.intercept_prior, draws.own, None)() if outcome.intercept else 0.0
     total = total + sum(term(outcome.coefficients, draws.own, name) for name in outcome.predictors)
     return total + sum(term(outcome.confounder_prior, draws.shared, name) for name in outcome.confounders)
 
 
-def response(draws, outcome, data):
-    y, variance = numbers(data[outcome.response]), outcome.variance
-    if isinstance(variance, priors.InverseGamma) and outcome.variance_by == "cluster":
-        variance = 1 / draws.own.gamma(variance.shape, draws.shared.value(variance.scale))
-    density = normal(y, linear_predictor(draws, outcome, data), draws.shared.value(variance))
+def response(draws, outcome, data, training):
+    if isinstance(outcome, outcomes.JointNormal | outcomes.Repeated):
+        names = [*np.atleast_1d(outcome.response), *getattr(outcome, "covariates", ())]
+        return block(draws, outcome.prior, numbers([data[name] for name in names]))
+    y, eta = numbers(data[outcome.response]), linear_predictor(draws, outcome, data)
+    match outcome:
+        case outcomes.Normal(variance=priors.InverseGamma(shape, scale), variance_by="cluster"):
+            density = normal(y, eta, 1 / draws.own.gamma(shape, draws.shared.value(scale)))
+        case outcomes.Normal():
+            density = normal(y, eta, draws.shared.value(outcome.variance))
+        case outcomes.Binary():
+            density = stats.binom.logpmf(y, numbers(data.get(outcome.trials, 1)), special.expit(eta))
+        case outcomes.Count():
+            density = stats.poisson.logpmf(y, numbers(data.get(outcome.exposure, 1)) * np.exp(eta))
+        case outcomes.Categorical():
+            logits = np.array([eta, linear_predictor(draws, outcome, data), linear_predictor(draws, outcome, data)])
+            density = sum((y == level) * log for level, log in enumerate(special.log_softmax(logits, axis=0)))
+        case outcomes.Ordinal():
+            low, high = special.ndtri([np.mean(y[:training][~np.isnan(y[:training])] <= level) for level in (0, 1)])
+            # The lower cut point is normal, truncated to lie below the fixed one.
+            low = low + special.ndtri(draws.shared.uniform() * special.ndtr(high - low))
+            density = levels_between([low - eta, high - eta], y)
+        case outcomes.Survival(cuts=(cut,)):
+            early, late = (eta + draws.own.value(outcome.hazard_prior) for _ in range(2))
+            risk = np.exp(early) * np.minimum(y, cut) + np.exp(late) * np.maximum(y - cut, 0)
+            density = numbers(data[outcome.status]) * np.where(y <= cut, early, late) - risk
     return np.where(np.isnan(y), 0.0, density)
 
 
@@ -172,11 +224,16 @@ def enumerate_posterior(model, data, training):
     # Each partition's clusters as subset numbers, padded with the empty subset.
     clusters = (2 ** np.arange(rows) * (np.array(labels)[:, None, :] == np.arange(rows)[:, None])).sum(axis=-1)
     mass, means = np.array([prior_mass(model.partition, partition) for partition in labels]), {}
-    parts = [functools.partial(response, outcome=model.outcome, data=data)] if model.outcome else []
+    parts = [functools.partial(response, outcome=model.outcome, data=data, training=training)] if model.outcome else []
     for name, part in model.covariates.items():
         parts.append(
             functools.partial(
-                covariate, part=part, chosen=model.selection, name=name, column=data[name], training=training
+                covariate,
+                part=part,
+                chosen=model.selection,
+                name=name,
+                column=data[name] if name in data else [data[member] for member in name],
+                training=training,
             )
         )
     for part in parts:

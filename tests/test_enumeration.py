@@ -47,7 +47,7 @@ def variation(labels, mass):
 
 
 def without_response(data, outcome):
-    return data | {name: [*data[name][:ROWS], None] for name in outcome._responses()}
+    return data | {name: [*data[name][:ROWS], None] for name in outcome._modelled()}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -59,7 +59,8 @@ class Model(Part):
     Args:
         outcome: The response's distribution in a cluster, or None to cluster the covariates alone.
         covariates: The columns that shape the clusters: a list of names, or a dict from names to
-            similarities, where a tuple of names is a multivariate block. By default, every column that the outcome does not use, except identifiers.
+            similarities, where a tuple of names is a multivariate block.
+            By default, every column that the outcome does not use, except identifiers.
         partition: The prior on partitions.
         selection: Learns which covariates shape the clusters.
         continuous: The similarity of continuous covariates that are not given one. By default

@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -12,12 +12,31 @@ from rpmx._values import Floats, Values
 
 
 class Times(Measurements):
+    @classmethod
+    def learn(cls, values: Values, scaling: Scaling) -> Self:
+        return super().learn(_not_negative(values), scaling)
+
     def encode(self, values: Values) -> Floats:
-        values.refuse(values.numbers < 0, "but a time cannot be negative. Correct it.")
-        return super().encode(values)
+        return super().encode(_not_negative(values))
 
     def describe(self) -> str:
         return "times"
+
+
+def _not_negative(times: Values) -> Values:
+    times.refuse(times.numbers < 0, "but a time cannot be negative. Correct it.")
+    return times
+
+
+class Events(Counts):
+    """A wild count is taken as missing, or its cluster would dominate every row's predictive mean."""
+
+    @classmethod
+    def learn(cls, values: Values, scaling: Scaling) -> Self:
+        column = super().learn(values, scaling)
+        column.encode(values)  # What is no count at all is an error, however wild.
+        wild = Measurements.learn(values, scaling).wild
+        return dataclasses.replace(column, far=wild, wild=wild)
 
 
 class Totals(Counts):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from rpmx._columns import loosely
 from rpmx._errors import DataError, listing
 from rpmx._table import Table
 from rpmx._values import Cells
@@ -24,7 +25,8 @@ def visit_of_each_row(table: Table, time: str, visits: Sequence[str] | None) -> 
             "share their visits, so round the times to the planned ones."
         )
     positions = {visit: position for position, visit in enumerate(labels if visits is None else visits)}
-    codes = np.array([positions.get(label, -1) for label in labels], dtype=np.intp)[codes]
+    loose = {loosely(visit): position for visit, position in positions.items()}
+    codes = np.array([positions.get(label, loose.get(loosely(label), -1)) for label in labels], dtype=np.intp)[codes]
     values.refuse(codes < 0, f"which is none of the visits: {listing(positions)}.")
     return list(positions), codes
 

@@ -76,6 +76,8 @@ class Cohesion(Partition):
     def __post_init__(self) -> None:
         if self.log_cohesion is not None:
             self._convert("log_cohesion", lambda name, values: sequence(name, values, _LOG_COHESION))
+            if not self.log_cohesion:
+                raise ModelError("partitions.Cohesion: `log_cohesion` is empty. Give a value for each cluster size.")
 
     def _spec_for(self, rows: int) -> Spec:
         return super()._spec_for(rows) | {"log_cohesion": (self.log_cohesion or [0.0] * (rows + 1))[: rows + 1]}

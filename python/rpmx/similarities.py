@@ -196,6 +196,7 @@ class MultivariateNormal(Similarity):
 
 
 def _matrix(name: str, value: object, *words: str) -> object:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(value, str) or not isinstance(value, Iterable):
         return one_of(name, value, POSITIVE, *words)
     rows = tuple(sequence(name, row, REAL) for row in value)

@@ -99,7 +99,7 @@ impl Group {
     /// Draws the inclusion probability and then each cluster's indicator, given the clusters' log Bayes factors.
     pub fn select(&mut self, log_factors: &[f64], partition: &Partition, rng: &mut Rng) -> Vec<bool> {
         let included;
-        (included, self.share) = self.inclusion.select(log_factors, partition, rng);
+        (included, self.share) = self.inclusion.select(log_factors, true, partition, rng);
         included
     }
 }

@@ -14,13 +14,12 @@ use crate::math::special::index;
 use crate::math::vector::{Block, LANES, Vector};
 use crate::runtime::Job;
 use crate::state::State;
-use crate::tile::{Strip, TILE_ROWS, Tile};
+use crate::tile::{Strip, Strips, TILE_ROWS, Tile};
 
 #[derive(Default)]
 pub struct Blocked {
     /// The clusters' weights, which sum to one.
     weights: Vec<f64>,
-    tile: Tile,
     /// For each cluster, the log weights of the tile's rows.
     scores: Vec<Strip>,
     /// The running sum over clusters of eight rows' weights, apart from their own clusters'.
@@ -37,15 +36,16 @@ impl Blocked {
         self.weights.clear();
         self.scores.resize(clusters, Strip::default());
         self.sums.resize(clusters, Block::default());
+        let mut strips = Strips::new();
         for pass in 0..passes {
             random::redraw_dirichlet(rng, &mut self.weights, state.partition.sizes().map(|size| size as f64 + offset));
             let log_weights: Vec<f64> = self.weights.iter().map(|weight| weight.ln()).collect();
             state.factors.each(|factor| factor.condition(clusters, pass > 0, rng));
             for start in (0..rows).step_by(TILE_ROWS) {
                 job.check()?;
-                self.tile.fill(&state.table, start..rows.min(start + TILE_ROWS));
+                let tile = Tile::new(&state.table, start..rows.min(start + TILE_ROWS), &mut strips);
                 self.scores.iter_mut().zip(&log_weights).for_each(|(strip, &log)| strip.fill(Block([log; LANES])));
-                state.factors.each(|factor| factor.score_tile(&self.tile, &mut self.scores));
+                state.factors.each(|factor| factor.score_tile(&tile, &mut self.scores));
                 dispatch!(Level::new(), simd => self.allocate(simd, state, start, rng));
             }
         }

@@ -89,10 +89,18 @@ impl Inclusion {
         }
     }
 
-    /// Draws `π` and then each cluster's indicator, given the clusters' log Bayes factors. Also returns the
+    /// Draws `π`, if asked to, and then each cluster's indicator, given the clusters' log Bayes factors. Also returns the
     /// share of rows whose cluster uses the covariate.
-    pub fn select(&mut self, log_factors: &[f64], partition: &Partition, rng: &mut Rng) -> (Vec<bool>, f64) {
-        self.update(log_factors, rng);
+    pub fn select(
+        &mut self,
+        log_factors: &[f64],
+        redraw: bool,
+        partition: &Partition,
+        rng: &mut Rng,
+    ) -> (Vec<bool>, f64) {
+        if redraw {
+            self.update(log_factors, rng);
+        }
         let used: Vec<bool> = log_factors.iter().map(|&log_factor| self.draw(log_factor, rng)).collect();
         let rows: usize = partition.sizes().zip(&used).map(|(size, &used)| size * usize::from(used)).sum();
         (used, rows as f64 / partition.rows() as f64)

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::factor::Kept;
 use crate::math::random::Rng;
 use crate::partition::Partition;
-use crate::similarity::{Family, Law, Layout, LogSum, TermWriter, Terms};
+use crate::similarity::{Family, Law, Layout, LogSum, Round, TermWriter, Terms};
 use crate::table::Table;
 
 /// Densities are relative to the background, so a covariate that no cluster uses costs nothing to score.
@@ -111,7 +111,7 @@ impl<F: Family> Family for PerCluster<F> {
     }
 
     fn draw_law(&self, cluster: &mut [f64], previous: Option<F::Law>, rng: &mut Rng) -> F::Law {
-        match uses(cluster) {
+        match uses(cluster) && self.is_active() {
             true => self.similarity.draw_law(inner_mut(cluster), previous, rng),
             false => previous.unwrap_or_else(|| self.background.clone()),
         }
@@ -143,17 +143,17 @@ impl<F: Family> Family for PerCluster<F> {
         self.inclusion.log_average(log_factor)
     }
 
-    fn update(&mut self, clusters: &mut [&mut [f64]], table: &mut Table, partition: &Partition, rng: &mut Rng) -> bool {
+    fn update(&mut self, clusters: &mut [&mut [f64]], round: &mut Round, rng: &mut Rng) -> bool {
         if self.inclusion.is_uncertain() {
             let factors: Vec<f64> =
                 clusters.iter_mut().map(|cluster| self.log_factor(cluster, Kept::Current, rng)).collect();
             let used;
-            (used, self.share) = self.inclusion.select(&factors, partition, rng);
+            (used, self.share) = self.inclusion.select(&factors, round.selects, round.partition, rng);
             clusters.iter_mut().zip(used).for_each(|(cluster, used)| set_use(cluster, used));
         }
         let mut using: Vec<_> =
             clusters.iter_mut().filter(|cluster| uses(cluster)).map(|cluster| inner_mut(cluster)).collect();
-        self.similarity.update(&mut using, table, partition, rng) || self.inclusion.is_uncertain()
+        self.similarity.update(&mut using, round, rng) || self.inclusion.is_uncertain()
     }
 
     fn exchange(&mut self, table: &mut Table, partition: &Partition, tape: &mut Tape) {

@@ -14,8 +14,8 @@ use crate::factor::Kept;
 use crate::math::random::{self, Rng};
 use crate::math::special::index;
 use crate::math::vector::{self, Vector};
-use crate::partition::Partition;
-use crate::similarity::{Family, Law, Layout, LogSum, TermWriter, Terms};
+use crate::partition::{Label, Partition};
+use crate::similarity::{Family, Law, Layout, LogSum, Round, TermWriter, Terms};
 use crate::table::Table;
 use crate::tile::{Strip, Tile};
 
@@ -79,10 +79,12 @@ fn is_on(row: &[f64], switches: Option<usize>) -> bool {
     switches.is_none_or(|column| row[column] != 0.0)
 }
 
-/// A cluster's rows by value, each value with the ratio of its density in the cluster to its background density.
-struct Ratios {
-    /// The number of rows and the ratio. Values from [`GROUPED_VALUES`] on follow, one entry to a row.
-    entries: Vec<(f64, f64)>,
+/// Rows of one cluster that have one value.
+#[derive(Clone, Copy, Default)]
+struct Group {
+    rows: u32,
+    /// The value's density in the cluster over its background density.
+    ratio: f64,
 }
 
 impl<F: Family> Weighted<F> {
@@ -95,54 +97,55 @@ impl<F: Family> Weighted<F> {
         Ok(Self { similarity, background, weight, switches, uniform: None })
     }
 
-    fn ratios(&self, law: &F::Law, table: &Table, members: &[u32]) -> Ratios {
-        let (mut entries, column) = (vec![(0.0, 0.0); GROUPED_VALUES], self.column());
-        let ratio = |row| (law.log_density(row) - self.background.log_density(row)).min(600.0).exp();
-        for row in table.select(members).iter().filter(|row| !row[column].is_nan()) {
-            match entries[..GROUPED_VALUES].get_mut(index(row[column])) {
-                Some(entry) if entry.0 > 0.0 => entry.0 += 1.0,
-                Some(entry) => *entry = (1.0, ratio(row)),
-                None => entries.push((1.0, ratio(row))),
+    /// Groups the rows at these parameters of each cluster. The first group holds the missing values, and the
+    /// second list each row's group.
+    fn group(&self, laws: &[F::Law], round: &Round) -> (Vec<Group>, Vec<u32>) {
+        let (mut groups, mut known) = (vec![Group { rows: 0, ratio: 1.0 }], vec![[0; GROUPED_VALUES]; laws.len()]);
+        let group_of = |(row, &label): (usize, &Label)| {
+            let (row, mut single) = (round.table.row(row), 0);
+            if row[self.column()].is_nan() {
+                return 0;
             }
-        }
-        Ratios { entries }
+            let group = known[label as usize].get_mut(index(row[self.column()])).unwrap_or(&mut single);
+            if *group == 0 {
+                *group = groups.len() as u32;
+                let log_ratio = laws[label as usize].log_density(row) - self.background.log_density(row);
+                groups.push(Group { rows: 0, ratio: log_ratio.min(600.0).exp() });
+            }
+            groups[*group as usize].rows += 1;
+            *group
+        };
+        let owners = round.partition.labels().iter().enumerate().map(group_of).collect();
+        (groups, owners)
     }
 
     /// Draws `ξ` given the switches, the weight with the switches summed out, and then the switches.
-    fn update_switches(
-        &mut self,
-        switches: usize,
-        clusters: &mut [&mut [f64]],
-        table: &mut Table,
-        partition: &Partition,
-        rng: &mut Rng,
-    ) {
-        let ratios = clusters.iter_mut().enumerate().map(|(slot, cluster)| {
-            self.ratios(&self.similarity.draw_law(cluster, None, rng), table, partition.members(slot))
-        });
-        let ratios: Vec<Ratios> = ratios.collect();
-        let groups: Vec<_> = ratios.iter().flat_map(|ratios| &ratios.entries).filter(|entry| entry.0 > 0.0).collect();
-        self.weight.update_given(rng, |weight| match weight.probability() {
-            0.0 => 0.0,
-            weight => groups.iter().map(|(rows, ratio)| rows * (weight * ratio + (1.0 - weight)).ln()).sum(),
-        });
-        let (weight, column, statistics) = (self.weight.probability(), self.column(), self.layout().statistics);
+    fn update_switches(&mut self, switches: usize, clusters: &mut [&mut [f64]], round: &mut Round, rng: &mut Rng) {
+        let laws: Vec<F::Law> =
+            clusters.iter_mut().map(|cluster| self.similarity.draw_law(cluster, None, rng)).collect();
+        let (groups, owners) = self.group(&laws, round);
+        if round.selects {
+            self.weight.update_given(rng, |weight| match weight.probability() {
+                0.0 => 0.0,
+                weight => groups
+                    .iter()
+                    .map(|group| f64::from(group.rows) * (weight * group.ratio + (1.0 - weight)).ln())
+                    .sum(),
+            });
+        }
+        let (weight, statistics) = (self.weight.probability(), self.layout().statistics);
         if self.uniform == Some(weight) {
             return;
         }
         self.uniform = (weight.fract() == 0.0).then_some(weight);
-        for (slot, (cluster, Ratios { entries })) in clusters.iter_mut().zip(&ratios).enumerate() {
-            cluster[..statistics].fill(0.0);
-            let mut singles = entries[GROUPED_VALUES..].iter();
-            for &row in partition.members(slot) {
-                let row = table.row_mut(row as usize);
-                let entry = (!row[column].is_nan())
-                    .then(|| entries[..GROUPED_VALUES].get(index(row[column])).or_else(|| singles.next()));
-                let on = weight * entry.flatten().map_or(1.0, |entry| entry.1);
-                row[switches] =
-                    self.uniform.unwrap_or_else(|| f64::from(random::uniform(rng) * (on + 1.0 - weight) < on));
-                self.tally(cluster, row, 1.0);
-            }
+        let chance =
+            |group: &Group| self.uniform.unwrap_or(weight * group.ratio / (weight * group.ratio + (1.0 - weight)));
+        let chances: Vec<f64> = groups.iter().map(chance).collect();
+        clusters.iter_mut().for_each(|cluster| cluster[..statistics].fill(0.0));
+        for ((row, owner), &label) in round.table.rows_mut().zip(owners).zip(round.partition.labels()) {
+            // Tallying with a sign of zero costs less than a branch that cannot be predicted.
+            row[switches] = f64::from(random::uniform(rng) < chances[owner as usize]);
+            self.similarity.tally(clusters[label as usize], row, row[switches]);
         }
     }
 }
@@ -230,16 +233,16 @@ impl<F: Family> Family for Weighted<F> {
         self.similarity.weigh(cluster, kept, rng)
     }
 
-    fn update(&mut self, clusters: &mut [&mut [f64]], table: &mut Table, partition: &Partition, rng: &mut Rng) -> bool {
+    fn update(&mut self, clusters: &mut [&mut [f64]], round: &mut Round, rng: &mut Rng) -> bool {
         if let Some(switches) = self.switches {
-            self.update_switches(switches, clusters, table, partition, rng);
-        } else {
+            self.update_switches(switches, clusters, round, rng);
+        } else if round.selects {
             self.weight.update_given(rng, |weight| {
                 self.similarity.pull(weight.probability(), &self.background);
                 clusters.iter().map(|cluster| self.similarity.log_marginal(cluster)).sum()
             });
         }
-        self.similarity.update(clusters, table, partition, rng);
+        self.similarity.update(clusters, round, rng);
         true
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::{Family, Law, LogSum, Pair, TermWriter, Terms};
+use super::{Family, Law, LogSum, Pair, Round, TermWriter, Terms};
 use crate::draws::Tape;
 use crate::error::Result;
 use crate::factor::{Factor, Kept};
@@ -15,8 +15,16 @@ use crate::partition::Partition;
 use crate::table::{Rows, Table};
 use crate::tile::{Strip, Tile};
 
+/// After the early rounds, the columns of a wide table take turns to have their selection updated, as
+/// that costs a pass over the rows even for a column that is not in use.
+const EARLY_ROUNDS: usize = 32;
+const SELECTED_PER_ROUND: usize = 20;
+const LONGEST_PERIOD: usize = 5;
+
 struct Column<F: Family> {
     family: F,
+    /// Its place among the families as they were given.
+    place: usize,
     /// Where the family's statistics and kept parameters lie within a slot.
     cluster: Range<usize>,
     /// Where its terms start within a block.
@@ -28,10 +36,8 @@ struct Column<F: Family> {
 impl<F: Family> Column<F> {
     #[inline(always)]
     fn write(&self, values: &[f64], changed: Option<&[f64]>, block: &mut [Pair], slot: usize) {
-        if self.family.is_active() {
-            let mut writer = TermWriter { pairs: &mut block[self.terms..], slot };
-            self.family.write_terms(&values[self.cluster.clone()], changed, &mut writer);
-        }
+        let mut writer = TermWriter { pairs: &mut block[self.terms..], slot };
+        self.family.write_terms(&values[self.cluster.clone()], changed, &mut writer);
     }
 
     fn statistics(&self) -> Range<usize> {
@@ -59,7 +65,11 @@ impl Slots {
 }
 
 pub struct Columns<F: Family> {
+    /// The active ones come first. The others' statistics and terms are not kept up.
     columns: Vec<Column<F>>,
+    active: usize,
+    /// How many updates there have been.
+    rounds: usize,
     slots: Slots,
     level: Level,
 }
@@ -68,15 +78,30 @@ impl<F: Family> Columns<F> {
     /// There must be at least one family.
     pub fn new(families: impl IntoIterator<Item = F>, table: &Table) -> Result<Self> {
         let mut slots = Slots::default();
-        let columns = families.into_iter().map(|mut family| {
+        let columns = families.into_iter().enumerate().map(|(place, mut family)| {
             family.check(table)?;
             family.prepare(table.rows() + 1);
             let (layout, start, terms) = (family.layout(), slots.slot_width, slots.block_width);
             slots.slot_width += layout.statistics + layout.kept;
             slots.block_width += layout.terms;
-            Ok(Column { family, cluster: start..slots.slot_width, terms, laws: Vec::new() })
+            Ok(Column { family, place, cluster: start..slots.slot_width, terms, laws: Vec::new() })
         });
-        Ok(Self { columns: columns.collect::<Result<_>>()?, slots, level: Level::new() })
+        let mut factor =
+            Self { columns: columns.collect::<Result<_>>()?, active: 0, rounds: 0, slots, level: Level::new() };
+        factor.arrange();
+        Ok(factor)
+    }
+
+    fn arrange(&mut self) {
+        self.columns.sort_by_key(|column| (!column.family.is_active(), column.place));
+        self.active = self.columns.partition_point(|column| column.family.is_active());
+    }
+
+    /// The columns' positions in the order that they were given.
+    fn in_order(&self) -> Vec<usize> {
+        let mut positions = vec![0; self.columns.len()];
+        self.columns.iter().enumerate().for_each(|(position, column)| positions[column.place] = position);
+        positions
     }
 
     /// The first family, which is all that an outcome has.
@@ -98,7 +123,7 @@ impl<F: Family> Columns<F> {
     #[inline(always)]
     fn edit(&mut self, slot: usize, changed: Option<&[f64]>, mut change: impl FnMut(&F, &mut [f64]) -> bool) {
         let (values, block) = self.slots.get(slot);
-        for column in &self.columns {
+        for column in &self.columns[..self.active] {
             if change(&column.family, &mut values[column.cluster.clone()]) {
                 column.write(values, changed, block, slot);
             }
@@ -112,7 +137,7 @@ impl<F: Family> Columns<F> {
             let block = &self.slots.pairs[(first + index) * width..][..width];
             let own = slot_mask(simd, first + index, own);
             let mut sum = LogSum::new(simd);
-            for column in self.columns.iter().filter(|column| column.family.is_active()) {
+            for column in &self.columns[..self.active] {
                 column.family.score(row, Terms { simd, pairs: &block[column.terms..], own }, &mut sum);
             }
             score.accumulate(simd, sum.total());
@@ -121,7 +146,7 @@ impl<F: Family> Columns<F> {
 
     #[inline(always)]
     fn score_tile_with<S: Simd>(&self, simd: S, tile: &Tile, scores: &mut [Strip]) {
-        for column in &self.columns {
+        for column in &self.columns[..self.active] {
             for (law, scores) in column.laws.iter().flatten().zip(scores.iter_mut()) {
                 law.score(simd, tile, scores);
             }
@@ -183,7 +208,7 @@ impl<F: Family> Factor for Columns<F> {
     fn extend(&mut self, slot: usize, rows: Rows) {
         let (values, _) = self.slots.get(slot);
         for row in rows.iter() {
-            for column in &self.columns {
+            for column in &self.columns[..self.active] {
                 column.family.tally(&mut values[column.cluster.clone()], row, 1.0);
             }
         }
@@ -200,7 +225,7 @@ impl<F: Family> Factor for Columns<F> {
 
     fn pool(&mut self, a: usize, b: usize, into: usize) {
         let Slots { values, slot_width, .. } = &mut self.slots;
-        for index in self.columns.iter().flat_map(Column::statistics) {
+        for index in self.columns[..self.active].iter().flat_map(Column::statistics) {
             values[into * *slot_width + index] = values[a * *slot_width + index] + values[b * *slot_width + index];
         }
     }
@@ -208,12 +233,12 @@ impl<F: Family> Factor for Columns<F> {
     fn weigh(&mut self, slot: usize, _: Rows, kept: Kept, rng: &mut Rng) -> f64 {
         let (values, _) = self.slots.get(slot);
         let weigh = |column: &Column<F>| column.family.weigh(&mut values[column.cluster.clone()], kept, rng);
-        self.columns.iter().map(weigh).sum()
+        self.columns[..self.active].iter().map(weigh).sum()
     }
 
     fn condition(&mut self, clusters: usize, reflect: bool, rng: &mut Rng) {
-        for Column { family, cluster, laws, .. } in &mut self.columns {
-            laws.resize(if family.is_active() { clusters } else { 0 }, None);
+        for Column { family, cluster, laws, .. } in &mut self.columns[..self.active] {
+            laws.resize(clusters, None);
             for (slot, law) in laws.iter_mut().enumerate() {
                 let cluster = &mut self.slots.get(slot).0[cluster.clone()];
                 let previous = law.take().filter(|_| reflect);
@@ -228,7 +253,7 @@ impl<F: Family> Factor for Columns<F> {
 
     fn transfer(&mut self, from: usize, to: usize, row: &[f64]) {
         let Slots { values, slot_width, .. } = &mut self.slots;
-        for Column { family, cluster, .. } in &self.columns {
+        for Column { family, cluster, .. } in &self.columns[..self.active] {
             family.tally(&mut values[from * *slot_width..][cluster.clone()], row, -1.0);
             family.tally(&mut values[to * *slot_width..][cluster.clone()], row, 1.0);
         }
@@ -239,32 +264,53 @@ impl<F: Family> Factor for Columns<F> {
     }
 
     fn update(&mut self, table: &mut Table, partition: &Partition, rng: &mut Rng) {
+        self.rounds += 1;
+        let period = if self.rounds < EARLY_ROUNDS {
+            1
+        } else {
+            self.columns.len().div_ceil(SELECTED_PER_ROUND).min(LONGEST_PERIOD)
+        };
         let occupied = partition.clusters();
         for column in &mut self.columns {
+            let (family, selects) = (&mut column.family, (column.place + self.rounds).is_multiple_of(period));
+            if !selects && !family.is_active() {
+                continue;
+            }
             let slots = self.slots.values.chunks_exact_mut(self.slots.slot_width).take(occupied);
             let mut clusters: Vec<_> = slots.map(|values| &mut values[column.cluster.clone()]).collect();
-            if column.family.update(&mut clusters, table, partition, rng) {
-                column.family.prepare(0);
-                column.family.draw_kept(&mut self.slots.get(occupied).0[column.cluster.clone()], rng);
+            if !family.is_active() {
+                for cluster in &mut clusters {
+                    cluster.fill(0.0);
+                    family.draw_kept(cluster, rng);
+                }
+                for (row, &label) in partition.labels().iter().enumerate() {
+                    family.tally(clusters[label as usize], table.row(row), 1.0);
+                }
+            }
+            if family.update(&mut clusters, &mut Round { table, partition, selects }, rng) && family.is_active() {
+                family.prepare(0);
+                family.draw_kept(&mut self.slots.get(occupied).0[column.cluster.clone()], rng);
                 for slot in 0..=occupied {
                     let (values, block) = self.slots.get(slot);
                     column.write(values, None, block, slot);
                 }
             }
         }
+        self.arrange();
     }
 
     fn exchange(&mut self, table: &mut Table, partition: &Partition, tape: &mut Tape) {
-        for column in &mut self.columns {
-            let before = tape.position();
-            column.family.exchange(table, partition, tape);
+        for position in self.in_order() {
+            let (Column { family, cluster, .. }, before) = (&mut self.columns[position], tape.position());
+            family.exchange(table, partition, tape);
             if tape.position() != before {
-                column.family.prepare(0);
+                family.prepare(0);
             }
-            for slot in 0..=partition.clusters() {
-                column.family.exchange_kept(&mut self.slots.get(slot).0[column.cluster.clone()], tape);
+            for slot in (0..=partition.clusters()).filter(|_| family.is_active()) {
+                family.exchange_kept(&mut self.slots.get(slot).0[cluster.clone()], tape);
             }
         }
+        self.arrange();
     }
 
     fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng) {
@@ -275,8 +321,8 @@ impl<F: Family> Factor for Columns<F> {
     }
 
     fn describe(&mut self, slot: usize, _: Rows, rng: &mut Rng, report: &mut dyn FnMut(usize, f64)) {
-        let (values, _) = self.slots.get(slot);
-        for column in &self.columns {
+        for position in self.in_order() {
+            let (column, (values, _)) = (&self.columns[position], self.slots.get(slot));
             column.family.draw_law(&mut values[column.cluster.clone()], None, rng).describe(report);
         }
     }

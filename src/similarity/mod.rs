@@ -56,6 +56,14 @@ pub struct Layout {
     pub terms: usize,
 }
 
+/// What an update of a family may use.
+pub struct Round<'a> {
+    pub table: &'a mut Table,
+    pub partition: &'a Partition,
+    /// Whether a selection's probability is due for an update. If not, whether the family is active must not change.
+    pub selects: bool,
+}
+
 /// A law `q(x | ξ)` with a prior on `ξ`, whose clusters reduce to a few sums.
 ///
 /// Densities may leave out a factor that depends on the value alone, if every method leaves it out.
@@ -115,7 +123,7 @@ pub trait Family: Clone + Send + Sync + 'static {
         false
     }
 
-    /// False while the family is the same in every cluster, so that scoring can skip it.
+    /// False while the family is the same in every cluster, so that it is neither scored nor tallied.
     fn is_active(&self) -> bool {
         true
     }
@@ -134,7 +142,7 @@ pub trait Family: Clone + Send + Sync + 'static {
     }
 
     /// Updates the hyperparameters and the occupied clusters' kept parameters. False if there are none.
-    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Table, _: &Partition, rng: &mut Rng) -> bool {
+    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Round, rng: &mut Rng) -> bool {
         update_hypers(self, clusters, rng)
     }
 

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::multivariate_law::{Conditional, MultivariateLaw};
 use super::normal::Moments;
-use super::{Family, Layout, LogSum, TermWriter, Terms, exchange_hypers, update_hypers};
+use super::{Family, Layout, LogSum, Round, TermWriter, Terms, exchange_hypers, update_hypers};
 use crate::draws::{Tape, Trace};
 use crate::error::{Result, ensure};
 use crate::hyper::Hyper;
@@ -368,7 +368,7 @@ impl Family for Multivariate {
         (index == 0).then_some(("mean_variance_ratio", &mut self.mean_variance_ratio))
     }
 
-    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Table, _: &Partition, rng: &mut Rng) -> bool {
+    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Round, rng: &mut Rng) -> bool {
         if self.covariance == Covariance::All {
             let (mut scale, rows) = (self.scale.clone(), clusters.iter().map(|cluster| cluster[0]).sum::<f64>());
             clusters.iter().for_each(|cluster| self.add_scatter(cluster, self.leverage(cluster), &mut scale));

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use serde::Deserialize;
 
-use super::{Family, Law, Layout, LogSum, TermWriter, Terms, exchange_hypers};
+use super::{Family, Law, Layout, LogSum, Round, TermWriter, Terms, exchange_hypers};
 use crate::draws::Tape;
 use crate::factor::Kept;
 use crate::hyper::{self, Hyper};
@@ -326,7 +326,7 @@ impl Family for Normal {
         self.log_marginal(cluster) + prior.log_density(variance) - proposal.log_density(variance)
     }
 
-    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Table, _: &Partition, rng: &mut Rng) -> bool {
+    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Round, rng: &mut Rng) -> bool {
         if self.variance.prior().is_none() && !self.mean.is_learned() && !self.mean_variance.is_learned() {
             return false;
         }

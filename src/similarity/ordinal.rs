@@ -5,13 +5,12 @@ use rand::RngExt;
 use serde::Deserialize;
 
 use super::categorical::{CategoricalLaw, check_levels, level};
-use super::{Family, Layout, LogSum, TermWriter, Terms};
+use super::{Family, Layout, LogSum, Round, TermWriter, Terms};
 use crate::error::Result;
 use crate::factor::Kept;
 use crate::hyper::{self, Hyper};
 use crate::math::random::{self, HUGE, Rng};
 use crate::math::special::{ln_normal, normal_between};
-use crate::partition::Partition;
 use crate::table::Table;
 
 /// `x` is the interval between fixed `cuts` into which `N(ξ, 1)` falls, and `ξ ~ N(mean, mean_variance)`.
@@ -145,7 +144,7 @@ impl Family for Ordinal {
         self.weigh_at(cluster, self.mode(cluster), (kept == Kept::Proposed).then_some(rng))
     }
 
-    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Table, _: &Partition, rng: &mut Rng) -> bool {
+    fn update(&mut self, clusters: &mut [&mut [f64]], _: &mut Round, rng: &mut Rng) -> bool {
         let kept = self.levels();
         for cluster in clusters.iter_mut() {
             let (mode, location) = (self.mode(cluster), cluster[kept]);

@@ -1,6 +1,7 @@
 """What the model and the fit need from an outcome."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpmx._columns import Column, Reading, Scaling
-from rpmx._errors import DataError
+from rpmx._errors import DataError, ModelError
 from rpmx._part import Part, Spec, column_name
 from rpmx._schema import Schema
 from rpmx._table import Table
@@ -24,6 +25,12 @@ class Outcome(Part, abstract=True):
 
     def __post_init__(self) -> None:
         self._convert("response", column_name)
+
+    def _check_distinct(self, *arguments: str) -> None:
+        """Require these arguments to name different columns."""
+        for first, second in itertools.combinations(arguments, 2):
+            if (name := getattr(self, first)) is not None and name == getattr(self, second):
+                raise ModelError(f"{self._name()}: {name!r} cannot be both `{first}` and `{second}`.")
 
     def _choose(self, table: Table, covariates: Sequence[str] | None) -> tuple["Outcome", Table]:
         """The outcome to fit, and the table with one row for each of its responses."""
@@ -92,7 +99,7 @@ class Outcome(Part, abstract=True):
         return 0.0
 
     def _profile(self, name: str, draws: Floats, schema: Schema) -> dict[str, Floats]:
-        """The core's description of clusters in a response's column, by (draw, cluster, number), as named quantities."""
+        """Named quantities from the core's description of a response's column, by (draw, cluster, number)."""
         raise NotImplementedError
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rpmx._columns import Counts, Reading
+from rpmx._columns import Reading
 from rpmx._part import Spec, optional_column_name
-from rpmx._response_columns import Exposures
+from rpmx._response_columns import Events, Exposures
 from rpmx._schema import Schema
 from rpmx._values import Floats
 from rpmx.outcomes._generalized import Generalized
@@ -29,10 +29,11 @@ class Count(Generalized):
 
     def __post_init__(self) -> None:
         self._convert("exposure", optional_column_name)
+        self._check_distinct("response", "exposure")
         super().__post_init__()
 
     def _responses(self) -> dict[str, Reading]:
-        return {self.response: Counts} | ({self.exposure: Exposures} if self.exposure else {})
+        return {self.response: Events} | ({self.exposure: Exposures} if self.exposure else {})
 
     def _given(self) -> Sequence[str]:
         return [self.exposure] if self.exposure else []

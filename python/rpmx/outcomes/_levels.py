@@ -47,6 +47,7 @@ class Binary(_OfLevels):
 
     def __post_init__(self) -> None:
         self._convert("trials", optional_column_name)
+        self._check_distinct("response", "trials")
         super().__post_init__()
 
     def _responses(self) -> dict[str, Reading]:

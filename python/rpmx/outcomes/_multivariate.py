@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rpmx import similarities
-from rpmx._columns import Measurements, Reading
+from rpmx._columns import Measurements, Reading, level_names
 from rpmx._errors import ModelError
 from rpmx._part import Spec, column_name, column_names, optional_column_name
 from rpmx._schema import Schema
@@ -125,14 +125,16 @@ class Repeated(_Multivariate):
     def __post_init__(self) -> None:
         self._convert("subject", optional_column_name)
         self._convert("time", optional_column_name)
-        if self.visits is not None:
-            self._convert("visits", lambda name, visits: column_names(name, [str(visit) for visit in visits]))
+        self._convert("visits", level_names)
         super().__post_init__()
+        self._check_distinct("response", "subject", "time")
         if {self.subject is None, self.time is None} != {not isinstance(self.response, str)}:
             raise ModelError(
                 "outcomes.Repeated takes a long table's `response`, `subject` and `time`, or else a wide table's "
                 "list of columns as its `response`."
             )
+        if self.visits is not None and not (self.visits and self.time):
+            raise ModelError("outcomes.Repeated: `visits` lists one or more values of a long table's `time`.")
 
     def _names(self) -> Sequence[str]:
         if isinstance(self.response, str) and self.visits:
@@ -143,7 +145,7 @@ class Repeated(_Multivariate):
         if not (isinstance(self.response, str) and self.subject and self.time):
             return self, table
         subjects = SubjectTable(table, self.response, self.subject, self.time, self.visits, covariates)
-        return self._with_defaults(visits=subjects.visits), subjects
+        return self._with_defaults(visits=subjects.visits or None), subjects
 
     def _times(self) -> Sequence[str]:
         return self.visits or self._names()
@@ -151,7 +153,6 @@ class Repeated(_Multivariate):
     def _predict_table(self, summaries: Floats, schema: Schema, new: Table) -> dict[str, Floats]:
         if self.time is None or self.time not in new.names:
             return self._predictions(summaries, schema)
-        values = self._by_response(summaries, schema)[
-            np.arange(new.rows), visit_of_each_row(new, self.time, self.visits)[1]
-        ]
+        _, visits = visit_of_each_row(new, self.time, self.visits)
+        values = self._by_response(summaries, schema)[np.arange(new.rows), visits]
         return dict(zip(ENDS, values.T, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 from rpmx import priors
 from rpmx._columns import Reading
 from rpmx._design import Design
-from rpmx._errors import ModelError
+from rpmx._errors import DataError
 from rpmx._part import POSITIVE, Spec, column_name, increasing
 from rpmx._response_columns import EventIs, Times
 from rpmx._schema import Schema
@@ -52,8 +52,7 @@ class Survival(Generalized):
             self._convert("cuts", lambda name, cuts: increasing(name, cuts, POSITIVE))
         self._check("horizon", POSITIVE, None)
         self._check("hazard_prior", priors.Normal)
-        if self.status == self.response:
-            raise ModelError(f"{self.status!r} cannot be both the time and the status.")
+        self._check_distinct("response", "status")
         super().__post_init__()
 
     def _responses(self) -> dict[str, Reading]:
@@ -64,7 +63,10 @@ class Survival(Generalized):
 
     def _resolve(self, schema: Schema, covariates: Sequence[str], values: Floats) -> Self:
         times = schema[self.response].unscale(values[:, 0])
-        events = times[(values[:, 1] == 1) & (times > 0)]
+        events = times[(values[:, 1] == 1) & ~np.isnan(times)]
+        if not events.size:
+            raise DataError(f"There are no events with a time in {self.response!r}, so no hazard can be estimated.")
+        events = events[events > 0]
         intervals = min(len(events) // _EVENTS_PER_INTERVAL, _MOST_INTERVALS)
         cuts = np.unique(np.quantile(events, np.arange(1, intervals) / intervals)) if intervals else np.empty(0)
         horizon = float(np.nanmax(times))
