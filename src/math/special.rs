@@ -47,15 +47,13 @@ pub fn ln_inverse_gamma(x: f64, shape: f64, scale: f64) -> f64 {
     shape * scale.ln() - ln_gamma(shape) - (shape + 1.0) * x.ln() - scale / x
 }
 
-/// A function of a count, tabulated for the small counts at which clusters change most often.
+/// A function of a count, tabulated for the counts below some size.
 #[derive(Clone, Debug, Default)]
 pub struct Memo<T = f64>(Vec<T>);
 
 impl<T: Copy> Memo<T> {
-    const SIZE: usize = 256;
-
-    pub fn new(rows: usize, function: impl Fn(f64) -> T) -> Self {
-        Self((0..Self::SIZE.min(rows)).map(|count| function(count as f64)).collect())
+    pub fn new(size: usize, function: impl Fn(f64) -> T) -> Self {
+        Self((0..size).map(|count| function(count as f64)).collect())
     }
 
     /// `function` must be the one that was tabulated.

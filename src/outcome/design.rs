@@ -115,6 +115,9 @@ pub struct Design {
     pub owners: Vec<usize>,
     /// The groups that a cluster may include, likeliest first.
     candidates: Vec<usize>,
+    /// Their terms that enter every channel, and those that enter one.
+    common_terms: Vec<usize>,
+    channel_terms: Vec<(usize, usize)>,
 }
 
 impl From<Vec<Given>> for Design {
@@ -153,11 +156,22 @@ impl Design {
         &self.candidates
     }
 
+    pub fn common_terms(&self) -> &[usize] {
+        &self.common_terms
+    }
+
+    pub fn channel_terms(&self) -> &[(usize, usize)] {
+        &self.channel_terms
+    }
+
     /// Must follow any change to the inclusion probabilities.
     pub fn rank(&mut self) {
         let probability = |group: usize| self.groups[group].inclusion.probability();
         self.candidates = (0..self.groups.len()).filter(|&group| probability(group) > 0.0).collect();
         self.candidates.sort_by(|&a, &b| probability(b).total_cmp(&probability(a)));
+        let terms = self.candidates.iter().flat_map(|&group| self.groups[group].terms.clone());
+        self.common_terms = terms.clone().filter(|&term| self.channels[term].is_none()).collect();
+        self.channel_terms = terms.filter_map(|term| Some((term, self.channels[term]?))).collect();
     }
 
     /// The terms of a draw of the indicators from their prior.
@@ -200,6 +214,9 @@ impl Design {
             group.inclusion.exchange(Trace::of("regression_probability", column), tape);
             group.mean.exchange(Trace::of("slab_mean", column), tape);
             group.variance.exchange(Trace::of("slab_variance", column), tape);
+        }
+        if tape.is_restoring() {
+            self.rank();
         }
     }
 

@@ -80,8 +80,8 @@ impl OutcomeSpec {
     /// `width` is the number of table columns, and grows by any latent ones that the outcome needs.
     pub fn build(&self, table: &Table, width: &mut usize) -> Result<Box<dyn Outcome>> {
         Ok(match self {
-            Self::Normal(family) => Box::new(Columns::new([family.clone()], table)?),
-            Self::JointNormal(block) => Box::new(Columns::new([block.clone()], table)?),
+            Self::Normal(family) => Box::new(Columns::new(vec![family.clone()], table)?),
+            Self::JointNormal(block) => Box::new(Columns::new(vec![block.clone()], table)?),
             Self::Linear(spec) => Box::new(spec.build(table, width)?),
             Self::Binary(glm) => Box::new(glm.build(table)?),
             Self::Count(glm) => Box::new(glm.build(table)?),

@@ -17,7 +17,7 @@ impl Seating {
     pub fn new(form: Exchangeable, rows: usize) -> Self {
         // Only the Dirichlet process keeps its cohesion when a hyperparameter changes.
         let lasting = matches!(form, Exchangeable::DirichletProcess { .. });
-        let joining = Memo::new(if lasting { rows + 1 } else { 0 }, |size| form.log_join(size as usize));
+        let joining = Memo::new(if lasting { (rows + 1).min(1 << 16) } else { 0 }, |size| form.log_join(size as usize));
         Self { form, rows, opening: Vec::new(), joining }
     }
 

@@ -19,8 +19,11 @@ pub enum Moves {
 /// Early sweeps try more merges, to be rid of the clusters that the start made too many.
 const EARLY_SWEEPS: f64 = 50.0;
 
-/// Blocked passes pay once their rows outweigh the drawing of each cluster's parameters.
-const BLOCKED_ROWS_PER_CLUSTER: f64 = 60.0;
+/// Blocked passes pay only in clusters so large that their sizes mix more slowly than their number.
+const BLOCKED_ROWS_PER_CLUSTER: f64 = 500.0;
+const BLOCKED_MOBILITY: f64 = 0.3;
+/// Reflection needs several passes in a row to gain anything.
+const BLOCKED_PASSES: usize = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
@@ -55,7 +58,8 @@ impl Schedule {
         self.mobility += rate * (moved as f64 / rows as f64 - self.mobility);
         self.split_merges = 1 + (self.clusters / if self.seen < EARLY_SWEEPS { 2.0 } else { 10.0 }) as usize;
         // Rows move often where clusters overlap, and that is where sizes drift slowly.
-        let worthwhile = rows as f64 > BLOCKED_ROWS_PER_CLUSTER * self.clusters && self.mobility > 0.1;
-        self.blocked_passes = if worthwhile { (self.mobility * 25.0).min(8.0) as usize } else { 0 };
+        let overlapping = self.seen >= EARLY_SWEEPS && self.mobility > BLOCKED_MOBILITY;
+        let large = rows as f64 > BLOCKED_ROWS_PER_CLUSTER * self.clusters;
+        self.blocked_passes = if overlapping && large { BLOCKED_PASSES } else { 0 };
     }
 }

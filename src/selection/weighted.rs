@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::factor::Kept;
 use crate::math::random::{self, Rng};
 use crate::math::special::index;
-use crate::math::vector::{self, Vector};
+use crate::math::vector;
 use crate::partition::{Label, Partition};
 use crate::similarity::{Family, Law, Layout, LogSum, Round, TermWriter, Terms};
 use crate::table::Table;
@@ -21,6 +21,9 @@ use crate::tile::{Strip, Tile};
 
 /// Rows of a cluster that share a value below this are weighed together.
 const GROUPED_VALUES: usize = 64;
+
+/// Switches at a weight below this bear so little on the partition that they wait for the weight's turn.
+const SLIGHT_WEIGHT: f64 = 0.2;
 
 #[derive(Clone)]
 pub struct Weighted<F: Family> {
@@ -192,15 +195,14 @@ impl<F: Family> Family for Weighted<F> {
 
     #[inline(always)]
     fn score<S: Simd>(&self, row: &[f64], terms: Terms<S>, sum: &mut LogSum<S>) {
-        let Some(switches) = self.switches else { return self.similarity.score(row, terms, sum) };
-        let (mut own, switch, weight) = (LogSum::new(terms.simd), row[switches], self.weight.probability());
-        self.similarity.score(row, terms, &mut own);
-        let (own, zero) = (own.total(), Vector::splat(terms.simd, 0.0));
-        if switch.is_nan() {
-            let ratio = vector::exp(terms.simd, (own - self.background.log_density(row)).min(600.0));
+        let switch = self.switches.map_or(1.0, |column| row[column]);
+        if switch == 1.0 {
+            self.similarity.score(row, terms, sum);
+        } else if switch.is_nan() {
+            let (mut own, weight) = (LogSum::new(terms.simd), self.weight.probability());
+            self.similarity.score(row, terms, &mut own);
+            let ratio = vector::exp(terms.simd, (own.total() - self.background.log_density(row)).min(600.0));
             sum.add(vector::ln(ratio.mul_add(weight, 1.0 - weight).max(f64::MIN_POSITIVE)));
-        } else {
-            sum.add(zero.simd_eq(switch).select(zero, own));
         }
     }
 
@@ -235,6 +237,9 @@ impl<F: Family> Family for Weighted<F> {
 
     fn update(&mut self, clusters: &mut [&mut [f64]], round: &mut Round, rng: &mut Rng) -> bool {
         if let Some(switches) = self.switches {
+            if !round.selects && self.weight.probability() < SLIGHT_WEIGHT {
+                return false;
+            }
             self.update_switches(switches, clusters, round, rng);
         } else if round.selects {
             self.weight.update_given(rng, |weight| {
@@ -253,12 +258,12 @@ impl<F: Family> Family for Weighted<F> {
         self.similarity.exchange(table, partition, tape);
         let Some(switches) = self.switches.filter(|_| self.uniform != Some(weight)) else { return };
         self.uniform = (weight.fract() == 0.0).then_some(weight);
-        for row in 0..table.rows() {
-            let mut on = self.uniform.unwrap_or(table.row(row)[switches]) != 0.0;
+        for row in table.rows_mut() {
+            let mut on = self.uniform.unwrap_or(row[switches]) != 0.0;
             if self.uniform.is_none() {
                 tape.flag(&mut on);
             }
-            table.row_mut(row)[switches] = f64::from(on);
+            row[switches] = f64::from(on);
         }
     }
 

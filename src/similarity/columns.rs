@@ -21,6 +21,9 @@ const EARLY_ROUNDS: usize = 32;
 const SELECTED_PER_ROUND: usize = 20;
 const LONGEST_PERIOD: usize = 5;
 
+/// The columns share about this many entries for their tables by cluster size.
+const TABULATED_COUNTS: usize = 1 << 18;
+
 struct Column<F: Family> {
     family: F,
     /// Its place among the families as they were given.
@@ -76,11 +79,12 @@ pub struct Columns<F: Family> {
 
 impl<F: Family> Columns<F> {
     /// There must be at least one family.
-    pub fn new(families: impl IntoIterator<Item = F>, table: &Table) -> Result<Self> {
-        let mut slots = Slots::default();
+    pub fn new(families: Vec<F>, table: &Table) -> Result<Self> {
+        let (mut slots, tabulated) =
+            (Slots::default(), (table.rows() + 1).min(256 + TABULATED_COUNTS / families.len()));
         let columns = families.into_iter().enumerate().map(|(place, mut family)| {
             family.check(table)?;
-            family.prepare(table.rows() + 1);
+            family.prepare(tabulated);
             let (layout, start, terms) = (family.layout(), slots.slot_width, slots.block_width);
             slots.slot_width += layout.statistics + layout.kept;
             slots.block_width += layout.terms;

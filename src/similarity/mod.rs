@@ -85,8 +85,8 @@ pub trait Family: Clone + Send + Sync + 'static {
         table.check(self.column(), |_| true)
     }
 
-    /// Recomputes what depends on the hyperparameters. Tables are worth building for clusters of fewer
-    /// than `rows` rows, which is zero once the hyperparameters have changed.
+    /// Recomputes what depends on the hyperparameters. Tables may be built for clusters of fewer than
+    /// `rows` rows, which is zero once the hyperparameters have changed.
     fn prepare(&mut self, _rows: usize) {}
 
     /// Adds a row to the statistics, or removes it if `sign` is -1. False if nothing changed.

@@ -76,8 +76,9 @@ impl Laplace {
 
 /// The last block is filled up with its first value, and those lanes are masked wherever they would count.
 fn gather(rows: &[&[f64]], value: impl Fn(&[f64]) -> f64) -> Vec<Block> {
-    let block = |rows: &[&[f64]]| Block(std::array::from_fn(|lane| value(rows.get(lane).unwrap_or(&rows[0]))));
-    rows.chunks(LANES).map(block).collect()
+    let (full, rest) = rows.as_chunks::<LANES>();
+    let last = rest.first().map(|first| Block(std::array::from_fn(|lane| value(rest.get(lane).unwrap_or(first)))));
+    full.iter().map(|rows| Block(std::array::from_fn(|lane| value(rows[lane])))).chain(last).collect()
 }
 
 impl<'a, L: Likelihood> Problem<'a, L> {

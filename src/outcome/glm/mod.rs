@@ -49,6 +49,9 @@ pub struct Glm<L> {
     /// Scratch space for a block in each channel.
     #[serde(skip)]
     eta: Vec<Block>,
+    /// Scratch space for a row's shifts, its confounders' part included.
+    #[serde(skip)]
+    own_shifts: Vec<f64>,
 }
 
 impl<L: Likelihood> Glm<L> {
@@ -59,7 +62,7 @@ impl<L: Likelihood> Glm<L> {
         self.predictors.check(table, channels)?;
         self.confounders.check(table, channels)?;
         let effects = (0..self.confounders.terms.len()).map(|term| self.confounders.slab(term).0).collect();
-        Ok(Self { effects, eta: vec![Block::default(); channels], ..self.clone() })
+        Ok(Self { effects, eta: vec![Block::default(); channels], own_shifts: self.shifts.clone(), ..self.clone() })
     }
 
     fn set(&mut self, slot: usize, included: Included) {
@@ -91,29 +94,33 @@ impl<L: Likelihood> Glm<L> {
 
     #[inline(always)]
     fn score_with<S: Simd>(&mut self, simd: S, row: &[f64], first: usize, scores: &mut [Block]) {
-        let Self { likelihood, shifts, predictors, confounders, effects, coefficients, eta, .. } = self;
+        let Self { likelihood, shifts, predictors, confounders, effects, coefficients, eta, own_shifts, .. } = self;
         let response = likelihood.columns().map(|column| row[column]);
         if (response[0] + response[1]).is_nan() {
             return;
         }
+        // What all clusters share is summed once, and what enters every channel stays in a register.
+        let mut shared = 0.0;
+        own_shifts.iter_mut().zip(&*shifts).for_each(|(own, &shift)| *own = shift);
+        for ((term, &channel), effect) in confounders.terms.iter().zip(&confounders.channels).zip(&*effects) {
+            match channel {
+                Some(channel) => own_shifts[channel] += effect * term.value(row),
+                None => shared += effect * term.value(row),
+            }
+        }
+        let response = [Vector::splat(simd, response[0]), Vector::splat(simd, response[1])];
         for (block, score) in scores.iter_mut().enumerate() {
-            let mut common = Vector::splat(simd, 0.0);
-            eta.iter_mut().zip(&*shifts).for_each(|(eta, &shift)| eta.store(Vector::splat(simd, shift)));
-            let mut add = |channel: Option<usize>, part: Vector<S>| match channel {
-                Some(channel) => eta[channel].accumulate(simd, part),
-                None => common += part,
-            };
-            for ((term, &channel), effect) in confounders.terms.iter().zip(&confounders.channels).zip(&*effects) {
-                add(channel, Vector::splat(simd, effect * term.value(row)));
-            }
             let coefficients = &coefficients[(first + block) * predictors.terms.len()..];
-            for &group in predictors.candidates() {
-                for term in predictors.groups[group].terms.clone() {
-                    add(predictors.channels[term], coefficients[term].load(simd) * predictors.terms[term].value(row));
-                }
+            let mut common = Vector::splat(simd, shared);
+            for &term in predictors.common_terms() {
+                common = coefficients[term].load(simd).mul_add(predictors.terms[term].value(row), common);
             }
-            eta.iter_mut().for_each(|eta| eta.accumulate(simd, common));
-            let response = [Vector::splat(simd, response[0]), Vector::splat(simd, response[1])];
+            for (eta, &shift) in eta.iter_mut().zip(&*own_shifts) {
+                eta.store(common + shift);
+            }
+            for &(term, channel) in predictors.channel_terms() {
+                eta[channel].accumulate(simd, coefficients[term].load(simd) * predictors.terms[term].value(row));
+            }
             score.accumulate(simd, likelihood.evaluate(simd, response, eta, &mut []));
         }
     }
