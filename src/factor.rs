@@ -103,6 +103,11 @@ pub struct Factors {
 }
 
 impl Factors {
+    /// See [`Outcome::inputs`].
+    pub fn inputs(&self) -> Vec<usize> {
+        self.outcome.as_ref().map(|outcome| outcome.inputs()).unwrap_or_default()
+    }
+
     /// Draws a column of a row that is not in the slot, as if it were, from whichever factor models it.
     pub fn simulate(&mut self, slot: usize, row: &mut [f64], column: usize, rng: &mut Rng) {
         self.each(|factor| factor.simulate(slot, row, column, rng));

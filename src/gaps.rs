@@ -3,7 +3,6 @@
 //! A value's prior is whatever models its column: its similarity in the row's cluster, or its background.
 
 use crate::draws::Tape;
-use crate::error::{Error, Result};
 use crate::factor::Factors;
 use crate::math::random::{self, Rng};
 use crate::partition::Partition;
@@ -26,8 +25,8 @@ pub fn lacking(row: &[f64], columns: &[usize]) -> Vec<usize> {
 
 impl Gaps {
     /// Finds the gaps that the factors cannot leave, and fills them with observed values to start from.
-    pub fn fill(table: &mut Table, factors: &mut Factors) -> Result<Self> {
-        let mut columns = factors.outcome.as_ref().map(|outcome| outcome.inputs()).unwrap_or_default();
+    pub fn fill(table: &mut Table, factors: &mut Factors) -> Self {
+        let mut columns = factors.inputs();
         let mut is_input = vec![false; table.width()];
         columns.iter().for_each(|&column| is_input[column] = true);
         factors.each(|factor| columns.extend(factor.completes().into_iter().filter(|&column| !is_input[column])));
@@ -40,11 +39,10 @@ impl Gaps {
                     observed[column].extend(table.observed(column));
                 }
                 let position = row.checked_rem(observed[column].len());
-                let position = position.ok_or_else(|| Error::Invalid("a column is missing in every row".into()))?;
-                table.row_mut(*row)[column] = observed[column][position];
+                table.row_mut(*row)[column] = position.map_or(0.0, |position| observed[column][position]);
             }
         }
-        Ok(Self { rows: gaps, is_input })
+        Self { rows: gaps, is_input }
     }
 
     /// Proposes each value from its prior, and accepts an input's by the likelihood of the row's response.

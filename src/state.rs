@@ -27,7 +27,7 @@ impl State {
         let mut factors = model.factors(table)?;
         let mut table = table.widened(factors.width);
         let mut state = Self {
-            gaps: Gaps::fill(&mut table, &mut factors)?,
+            gaps: Gaps::fill(&mut table, &mut factors),
             partition: Partition::unseated(table.rows()),
             prior: Seating::new(model.partition.clone(), table.rows()),
             factors,

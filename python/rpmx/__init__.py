@@ -5,20 +5,25 @@ from importlib.metadata import version
 from rpmx import outcomes, partitions, priors, selection, similarities
 from rpmx._errors import ConvergenceWarning, DataError, DataWarning, Interrupted, ModelError
 from rpmx._fit import Fit
+from rpmx._loo import Loo, compare
 from rpmx._model import Model
 from rpmx._point_partition import point_partition
 from rpmx._presets import dp_glm, dp_mixture, fit, joint_gaussian, ppmx, profile_regression, rpms, spiked_dp
+from rpmx._uncertainty import CredibleBall
 
 __version__ = version("rpmx")
 
 __all__ = [
     "ConvergenceWarning",
+    "CredibleBall",
     "DataError",
     "DataWarning",
     "Fit",
     "Interrupted",
+    "Loo",
     "Model",
     "ModelError",
+    "compare",
     "dp_glm",
     "dp_mixture",
     "fit",

@@ -9,13 +9,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rpmx import _core
-from rpmx._columns import Column
+from rpmx._columns import Column, as_dates
 from rpmx._values import Floats
 
 if TYPE_CHECKING:
     from rpmx._fit import Fit
 
-_DRAWS = 1000
+# Large tables get fewer draws, as their clusters' parameters are all but certain.
+_ROW_DRAWS = 1_000_000
+_FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class Profile:
 
 def describe(fit: "Fit", labels: NDArray[np.int64]) -> dict[int, Floats]:
     """The core's numbers for each column of the schema, by (draw, cluster, number)."""
-    owners, values = _core.describe(fit._sample, labels.astype(np.int16), _DRAWS)
-    values = values.reshape(_DRAWS, labels.max() + 1, len(owners))
+    draws = int(np.clip(_ROW_DRAWS // len(labels), _FEWEST_DRAWS, _MOST_DRAWS))
+    owners, values = _core.describe(fit._sample, labels.astype(np.int16), draws)
+    values = values.reshape(draws, labels.max() + 1, len(owners))
     positions = defaultdict(list)
     for position, owner in enumerate(owners):
         positions[owner].append(position)
@@ -59,5 +62,5 @@ def cluster_table(labels: NDArray[np.int64], profiles: list[Profile], coverage: 
             lower, upper = np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=0)
             for suffix, values in (("mean", draws.mean(axis=0)), ("lower", lower), ("upper", upper)):
                 is_date = profile.column.kind == "date" and name == profile.column.name
-                table[f"{name}_{suffix}"] = (values * 86_400e3).astype("datetime64[ms]") if is_date else values
+                table[f"{name}_{suffix}"] = as_dates(values) if is_date else values
     return pl.DataFrame(table)

@@ -8,6 +8,8 @@ from statistics import NormalDist
 from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from rpmx._errors import DataError, DataWarning, ModelError, listing, warn
 from rpmx._part import column_names
@@ -74,6 +76,19 @@ class Column:
 
     def unscale(self, numbers: Floats) -> Floats:
         return self.centre + self.scale * numbers
+
+    def decode(self, numbers: Floats) -> pl.Series:
+        """The core's numbers as the user's values. Levels come back as they are named."""
+        if self.levels:
+            names = pl.Series(self.name, [self.levels[code] for code in numbers.astype(int).tolist()], dtype=pl.String)
+            return (
+                names == "True"
+                if self.kind == "boolean"
+                else names.cast(pl.Float64)
+                if self.kind == "number"
+                else names
+            )
+        return pl.Series(self.name, as_dates(self.unscale(numbers)) if self.kind == "date" else self.unscale(numbers))
 
     def probit_cuts(self) -> list[float]:
         """The points that cut a standard normal distribution into the levels' shares."""
@@ -209,6 +224,10 @@ def level_names(name: str, levels: object) -> tuple[str, ...] | None:
     if isinstance(levels, str) or not isinstance(levels, Iterable):
         raise ModelError(f"{name} must be a list of levels, not {levels!r}.")
     return column_names(name, [str(level) for level in levels])
+
+
+def as_dates(days: Floats) -> NDArray[np.datetime64]:
+    return (days * 86_400e3).astype("datetime64[ms]")
 
 
 def observed(values: Values) -> Floats:

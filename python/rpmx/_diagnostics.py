@@ -58,5 +58,5 @@ def judge(traces: Mapping[str, Floats]) -> Verdict:
     return Verdict(
         False,
         f"Not converged: {figures}; the aim is at most {MAX_R_HAT} and at least {MIN_ESS}. "
-        "Run longer, for example with five times the `warmup` and `thin`.",
+        "Run longer: call `resume()` or, if the chains are far apart, fit with five times the `warmup` and `thin`.",
     )

@@ -1,5 +1,6 @@
 """A fitted model, and the questions that it answers."""
 
+import dataclasses
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,25 +9,28 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from rpmx import _coefficients, _core, _curves, _diagnostics, outcomes
+from rpmx import _coefficients, _core, _curves, _diagnostics, _simulation, _uncertainty, outcomes
 from rpmx._binding import members, similarities_of
 from rpmx._clusters import cluster_table, profiles
-from rpmx._errors import ConvergenceWarning, ModelError, suggestion, warn
-from rpmx._part import POSITIVE, Range, one_of
-from rpmx._point_partition import Loss, search
-from rpmx._sampling import Labels, Sample
+from rpmx._errors import ConvergenceWarning, Interrupted, ModelError, suggestion, warn
+from rpmx._loo import Loo, loo
+from rpmx._part import POSITIVE, Range, one_of, whole
+from rpmx._point_partition import Loss, Method, distances, of_sample
+from rpmx._sampling import Labels, Sample, sample
 from rpmx._schema import Schema
 from rpmx._summary import Summary, summarize
 from rpmx._table import Data, Table
 from rpmx._traces import NamedTraces
+from rpmx._uncertainty import CredibleBall
 from rpmx._values import Floats
 
 if TYPE_CHECKING:
     from rpmx._model import Model
 
 _COVERAGE = Range(1e-6, 1 - 1e-6, "a number between 0 and 1")
-# A point partition is searched for over at most this many draws, evenly spaced.
-_PARTITION_DRAWS = 2000
+# A resumed chain first sweeps this often, to learn again how much of each move to make.
+_SETTLING = 100
+_AGREEMENT_DRAWS = 250
 
 
 class Fit:
@@ -40,7 +44,16 @@ class Fit:
         self.model = model
         self._schema = schema
         self._sample = sample
-        self._partitions: dict[str, NDArray[np.int64]] = {}
+        self._partitions: dict[tuple[Method, float], NDArray[np.int64]] = {}
+
+    @classmethod
+    def _sampled(cls, model: "Model", schema: Schema, result: Sample | None, interrupted: bool) -> "Fit":
+        fit = cls(model, schema, result) if result else None
+        if interrupted or fit is None:
+            raise Interrupted(fit)
+        if not fit._verdict.converged:
+            warn(ConvergenceWarning(fit._verdict.text))
+        return fit
 
     def __repr__(self) -> str:
         chains, draws, rows = self.labels.shape
@@ -56,6 +69,14 @@ class Fit:
         """Each row's cluster, by (chain, draw, row). The numbers mean nothing from one draw to the next."""
         return self._sample.by_draw(self._sample.labels)
 
+    def resume(self, draws: int = 1000, *, progress: bool | None = None) -> "Fit":
+        """A fit with this many more draws in each chain, after those of this one."""
+        earlier = self._sample
+        settings = dataclasses.replace(earlier.settings, draws=whole("`draws`", draws), warmup=_SETTLING)
+        return self._sampled(
+            self.model, self._schema, *sample(earlier.model, earlier.table, settings, progress, None, earlier)
+        )
+
     def summary(self) -> Summary:
         """One screen of text: the model, how each column was read, convergence and the clusters."""
         return summarize(self)
@@ -65,16 +86,22 @@ class Fit:
 
         Without its `[column]`, a quantity that several columns have comes by (chain, draw, column).
         """
+        if name == "partition":
+            return self._agreement[name].copy()
         if not isinstance(name, str) or name not in self._traces:
             raise ModelError(f"This fit has no learned quantity {name!r}. {suggestion(str(name), self._traces)}")
         return self._traces[name]
 
     def diagnostics(self) -> pl.DataFrame:
-        """R-hat and effective sample sizes of each quantity; null for one that never moves."""
-        traces = self._traces.values()
+        """R-hat and effective sample sizes of each quantity; null for one that never moves.
+
+        `partition` is the variation of information between some draws and one of them.
+        """
+        named = {**self._traces, **self._agreement}
+        traces = named.values()
         return pl.DataFrame(
             {
-                "quantity": list(self._traces),
+                "quantity": list(named),
                 "r_hat": [_diagnostics.r_hat(trace) for trace in traces],
                 "ess_bulk": [_diagnostics.ess(trace) for trace in traces],
                 "ess_tail": [_diagnostics.ess(trace, "tail") for trace in traces],
@@ -82,18 +109,33 @@ class Fit:
             schema_overrides=dict.fromkeys(("r_hat", "ess_bulk", "ess_tail"), pl.Float64),
         )
 
-    def partition(self, loss: Loss = "vi") -> NDArray[np.int64]:
-        """Each row's cluster in the partition with the least expected loss, numbered from 0, largest first.
+    def partition(self, loss: Method = "vi", price: float = 0.05) -> NDArray[np.int64]:
+        """Each row's cluster in one partition, numbered from 0, largest first. Every table and plot uses the default's.
 
-        See `rpmx.point_partition` for the losses.
+        Args:
+            loss: `"vi"` or `"binder"` minimises that expected loss (see `rpmx.point_partition`). `"map"` is the
+                densest partition found, `"agglomerative"` the best one on a path of greedy merges, and `"price"`
+                trades the fit of the rows' parameters against the number of clusters.
+            price: What a cluster costs, as a share of the misfit of a single one.
         """
-        if not isinstance(loss, str) or loss not in self._partitions:
-            draws = self.labels.reshape(-1, self.labels.shape[-1])
-            draws = draws[:: -(-len(draws) // _PARTITION_DRAWS)]
-            self._partitions[loss] = search(draws, loss, self.seed, self._sample.settings.threads)
-        return self._partitions[loss].copy()
+        key = (loss, one_of("`price`", price, _COVERAGE))
+        if not isinstance(loss, str) or key not in self._partitions:
+            self._partitions[key] = of_sample(self._sample, *key)
+        return self._partitions[key].copy()
 
-    def clusters(self, loss: Loss = "vi", coverage: float = 0.9) -> pl.DataFrame:
+    def credible_ball(self, loss: Loss = "vi", coverage: float = 0.9) -> CredibleBall:
+        """The partitions within the least distance of `partition(loss)` that have this probability."""
+        return _uncertainty.credible_ball(self, loss, _checked(coverage))
+
+    def membership(self, new: Data | None = None) -> pl.DataFrame:
+        """Each fitted row's `cluster` in `partition()`, and its probability `p_<cluster>` of being in each.
+
+        A draw's cluster counts as the one of `partition()` that holds most of its rows. For `new` rows, whose
+        covariates alone are used, `cluster` is the likeliest and `p_new` the probability of starting another.
+        """
+        return _uncertainty.membership(self, new)
+
+    def clusters(self, loss: Method = "vi", coverage: float = 0.9) -> pl.DataFrame:
         """A row for each cluster of `partition(loss)`: its size, outcome and covariate profile.
 
         Each quantity has the columns `<name>_mean`, `<name>_lower` and `<name>_upper`, from its posterior
@@ -174,9 +216,22 @@ class Fit:
         )
         rows = self._new_rows(table, given=outcome._responses())
         outcome._check_rows(rows, schema)
-        lacking = np.isnan(rows[:, [schema.position(name) for name in outcome._modelled()]]).all(axis=1)
-        outcome._refuse(lacking, schema.columns[0].name, "is missing, so the response has no density,")
+        outcome._refuse(
+            ~self._has_response(rows), schema.columns[0].name, "is missing, so the response has no density,"
+        )
         return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(rows, schema)
+
+    def loo(self) -> Loo:
+        """The leave-one-out log density of the response given the covariates, with its standard error."""
+        return loo(self)
+
+    def simulate(self, new: Data, draws: int = 100, seed: int | None = None) -> pl.DataFrame:
+        """For each `draw` and new `row`, a response from its predictive distribution. Times are not censored."""
+        return _simulation.responses(self, new, draws, seed)
+
+    def imputations(self, draws: int = 5) -> pl.DataFrame:
+        """For each `draw` and each fitted `row` that lacks a value, the columns that have gaps, filled in."""
+        return _simulation.imputations(self, draws)
 
     def survival(self, new: Data, times: ArrayLike, coverage: float = 0.9) -> pl.DataFrame:
         """For each new `row` and `time`, the probability of `survival` beyond it, with `lower` and `upper`."""
@@ -196,6 +251,11 @@ class Fit:
             raise ModelError("This model has no outcome, so it has nothing to predict. Fit one with a response.")
         return self.model.outcome
 
+    def _has_response(self, rows: Floats) -> NDArray[np.bool_]:
+        return np.asarray(
+            ~np.isnan(rows[:, [self._schema.position(name) for name in self._outcome._modelled()]]).all(axis=1)
+        )
+
     def _new_rows(self, new: Table, given: Collection[str] | None = None) -> Floats:
         """With those of the response's columns that are `given`, by default the ones that prediction needs."""
         given = self._outcome._given() if given is None else given
@@ -208,11 +268,14 @@ class Fit:
 
     @cached_property
     def _verdict(self) -> _diagnostics.Verdict:
-        return _diagnostics.judge(self._traces.to_judge())
+        return _diagnostics.judge(self._traces.to_judge() | self._agreement)
 
-    def _warn_unless_converged(self) -> None:
-        if not self._verdict.converged:
-            warn(ConvergenceWarning(self._verdict.text))
+    @cached_property
+    def _agreement(self) -> dict[str, Floats]:
+        """Chains can have clusters of the same sizes and other members. Their distances from one draw then differ."""
+        labels = self.labels[:, :: -(-self.labels.shape[1] // _AGREEMENT_DRAWS)]
+        losses = distances(labels.reshape(-1, labels.shape[-1]), self.labels[0, -1], "vi", 1)
+        return {"partition": losses.reshape(len(labels), -1)}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_traces"}

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
+import numpy as np
+
 from rpmx import outcomes, partitions, similarities
 from rpmx._binding import Key, bind, core_model, members
-from rpmx._errors import Interrupted, ModelError
+from rpmx._errors import ModelError
 from rpmx._fit import Fit
 from rpmx._part import Part, column_names, flag, one_of
 from rpmx._sampling import Settings, sample
@@ -122,9 +124,17 @@ class Model(Part):
         """
         settings = Settings.checked(chains, draws, warmup, thin, seed, threads)
         model, schema, values = bind(self, Table(data))
-        result, interrupted = sample(core_model(model, schema, len(values)), values, settings, progress, executor)
-        fit = Fit(model, schema, result) if result else None
-        if interrupted or fit is None:
-            raise Interrupted(fit)
-        fit._warn_unless_converged()
-        return fit
+        return Fit._sampled(
+            model, schema, *sample(core_model(model, schema, len(values)), values, settings, progress, executor)
+        )
+
+    def prior(self, data: Data, *, draws: int = 1000, seed: int | None = None) -> Fit:
+        """What the model implies before it sees the response: a fit in which every response is hidden.
+
+        The table still gives the covariates, and the response's units and levels.
+        """
+        settings = Settings.checked(4, draws, 1000, 1, seed, None)
+        model, schema, values = bind(self, Table(data))
+        for name in model.outcome._modelled() if model.outcome else ():
+            values[:, schema.position(name)] = np.nan
+        return Fit._sampled(model, schema, *sample(core_model(model, schema, len(values)), values, settings, None))

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +76,12 @@ class Sample:
     flags: NDArray[np.uint8]
     lengths: NDArray[np.uint64]
 
+    def chains(self) -> Iterator[Chain]:
+        count = self.settings.chains
+        numbers, flags = self.lengths.reshape(count, -1, 2).sum(axis=1).cumsum(axis=0)[:-1].T
+        labels, traces, lengths = (values.reshape(count, -1) for values in (self.labels, self.traces, self.lengths))
+        return zip(labels, traces, np.split(self.numbers, numbers), np.split(self.flags, flags), lengths, strict=True)
+
     def by_draw(self, values: NDArray[Any]) -> NDArray[Any]:
         """A read-only view of a flat array, by (chain, draw, …)."""
         view = values.reshape(self.settings.chains, self.settings.draws, -1)
@@ -89,17 +95,23 @@ def sample(
     settings: Settings,
     progress: bool | None = False,
     executor: Executor | None = None,
+    earlier: Sample | None = None,
 ) -> tuple[Sample | None, bool]:
-    """The draws, unless there are none, and whether Ctrl-C cut them short."""
+    """The draws, unless there are none, and whether Ctrl-C cut them short. They follow any `earlier` ones."""
     if executor is not None and not isinstance(executor, Executor):
         raise ModelError(f"`executor` must be a concurrent.futures.Executor, not {executor!r}.")
     names, draw_bytes = _core.layout(model, table)
-    _refuse_if_too_large(settings, len(table), draw_bytes)
+    had = earlier.settings.draws if earlier else 0
+    _refuse_if_too_large(dataclasses.replace(settings, draws=had + settings.draws), len(table), draw_bytes)
     with _progress_bar(progress, settings.chains * settings.sweeps) as report:
         if executor is None:
-            chains, interrupted = _run(model, table, settings, report)
+            chains, interrupted = _run(model, table, settings, report, earlier)
         else:
             chains, interrupted = _run_on(executor, model, table, settings, report)
+    if earlier:
+        settings = earlier.settings
+        pieces = zip(earlier.chains(), chains, strict=True)
+        chains = [cast(Chain, tuple(map(np.concatenate, zip(old, new, strict=True)))) for old, new in pieces]
     chains = [chain for chain in chains if len(chain[-1])]
     if not chains:
         return None, interrupted
@@ -110,9 +122,9 @@ def sample(
 
 
 def _run(
-    model: str, table: Floats, settings: Settings, report: Callable[[int], None] | None
+    model: str, table: Floats, settings: Settings, report: Callable[[int], None] | None, earlier: Sample | None = None
 ) -> tuple[list[Chain], bool]:
-    chains, interruption = _core.sample(model, table, json.dumps(vars(settings)), settings.threads, report)
+    chains, interruption = _core.sample(model, table, json.dumps(vars(settings)), settings.threads, report, earlier)
     if interruption is not None and not isinstance(interruption, KeyboardInterrupt):
         raise interruption
     return chains, interruption is not None

@@ -29,7 +29,7 @@ impl Posterior<'_> {
         let estimates = draws.map(|(index, &draw)| {
             let (mut state, mut rng) = (State::new(self.model, self.table)?, random::stream(self.seed, index as u64));
             state.restore(draw)?;
-            let inputs = state.factors.outcome.as_ref().map(|outcome| outcome.inputs()).unwrap_or_default();
+            let inputs = state.factors.inputs();
             let (prior, mut means) = (prior_weights(&state), vec![0.0; covariates.len()]);
             let mut weights = prior.clone();
             let (_, total) = vector::exp_relative(&mut weights);

@@ -1,24 +1,51 @@
 //! What draws say: predictions, point partitions and descriptions of clusters.
 
 mod describe;
+mod expected_loss;
 mod hazard_mixture;
+mod held_out;
 mod information;
+mod matching;
 mod mixture;
+mod modes;
 mod new_rows;
 mod normal_mixture;
-mod point_partition;
 mod predict;
+mod priced;
 
+pub use expected_loss::{Loss, point_partition};
 pub use hazard_mixture::HazardMixture;
+pub use matching::{distances, membership};
 pub use mixture::Mixture;
 use new_rows::Visit;
 pub use normal_mixture::NormalMixture;
-pub use point_partition::{Loss, point_partition};
 
 use crate::draws::{Draw, Draws};
 use crate::error::{Error, Result};
 use crate::model::Model;
+use crate::partition::Label;
 use crate::table::Table;
+
+/// Draws are restored in this many runs, side by side.
+const RUNS: usize = 16;
+
+/// Ways to choose a partition that need the model, and not only the labels.
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    Map,
+    Agglomerative,
+    Price(f64),
+}
+
+/// Numbers clusters from the largest. Of two that are as large, the one with the earlier row comes first.
+fn by_size(labels: &[usize]) -> Vec<Label> {
+    let mut keys = vec![(labels.len(), usize::MAX); labels.iter().max().map_or(0, |last| last + 1)];
+    labels.iter().enumerate().for_each(|(row, &label)| keys[label] = (keys[label].0 - 1, keys[label].1.min(row)));
+    let mut ranking = keys.clone();
+    ranking.sort_unstable();
+    labels.iter().map(|&label| ranking.partition_point(|key| *key < keys[label]) as Label).collect()
+}
 
 /// A model, the table that it was fitted to, and the draws of all chains.
 pub struct Posterior<'a> {
@@ -34,5 +61,12 @@ impl<'a> Posterior<'a> {
         let draws = draws.split().ok_or_else(|| Error::Invalid("the draws are empty or incomplete".into()))?;
         // The chains used the seed's own streams.
         Ok(Self { model, table, draws, seed: !seed })
+    }
+
+    /// Every fourth draw, or as many more as leave a thousand. Neighbouring draws say much the same of a new row,
+    /// and the work of a prediction is in proportion to their number.
+    pub fn thinned(self) -> Self {
+        let stride = (self.draws.len() / 1000).clamp(1, 4);
+        Self { draws: self.draws.into_iter().step_by(stride).collect(), ..self }
     }
 }

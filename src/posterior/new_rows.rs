@@ -8,19 +8,15 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::{Mixture, Posterior};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::factor::Factors;
 use crate::gaps;
 use crate::math::random::{self, Rng};
 use crate::math::special::ln_add_exp;
 use crate::math::vector::{self, Block, LANES, blocks_for, lane, lane_mut};
-use crate::outcome::Outcome;
 use crate::runtime::Job;
 use crate::state::State;
 use crate::table::Table;
-
-/// Draws are restored in this many runs, side by side.
-const RUNS: usize = 16;
 
 /// New rows are taken in batches whose mixtures have about this many components in all.
 const BATCH_COMPONENTS: usize = 1 << 23;
@@ -36,6 +32,9 @@ pub struct Visit<'a> {
     pub mixture: &'a mut Mixture,
     /// The same for every row, so that a row's answer does not depend on its batch.
     pub rng: Rng,
+    /// The numbers of the draw, and of the row among the new ones.
+    pub draw: usize,
+    pub index: usize,
 }
 
 pub type Weights = SmallVec<[Block; 4]>;
@@ -104,27 +103,25 @@ impl Posterior<'_> {
         new: &Table,
         job: &Job,
         collect: impl Fn(&mut Visit) -> f64 + Sync,
-        reduce: impl Fn(&dyn Outcome, &[f64], &Mixture) -> T + Sync,
+        reduce: impl Fn(&Factors, usize, &Mixture) -> T + Sync,
     ) -> Result<Vec<T>> {
         ensure(new.width() == self.table.width(), "the new rows must have the fitted table's columns")?;
         self.model.factors(new)?;
-        let Factors { outcome, width, .. } = self.model.factors(self.table)?;
-        let outcome =
-            outcome.ok_or_else(|| Error::Invalid("a model without an outcome has nothing to predict".into()))?;
-        let (new, inputs) = (new.widened(width), outcome.inputs());
+        let factors = self.model.factors(self.table)?;
+        let (new, inputs) = (new.widened(factors.width), factors.inputs());
         let slots = self.draws[0].labels.iter().max().map_or(0, |&label| label as usize) + 2;
-        let (batch, run) = ((BATCH_COMPONENTS / (self.draws.len() * slots)).max(1), self.draws.len().div_ceil(RUNS));
+        let (batch, run) =
+            ((BATCH_COMPONENTS / (self.draws.len() * slots)).max(1), self.draws.len().div_ceil(super::RUNS));
         let mut results = Vec::with_capacity(new.rows());
         for start in (0..new.rows()).step_by(batch) {
-            let rows =
-                (start..new.rows().min(start + batch)).map(|row| (new.row(row), gaps::lacking(new.row(row), &inputs)));
+            let rows = (start..new.rows().min(start + batch))
+                .map(|row| (row, new.row(row), gaps::lacking(new.row(row), &inputs)));
             let rows: Vec<_> = rows.collect();
             let runs = (0..self.draws.len()).into_par_iter().step_by(run);
             let runs = runs.map(|first| self.visit(first..self.draws.len().min(first + run), &rows, job, &collect));
             let runs: Vec<Vec<Mixture>> = runs.collect::<Result<_>>()?;
             let reduced = (0..rows.len()).into_par_iter().map(|row| {
-                job.check()
-                    .map(|()| reduce(outcome.as_ref(), rows[row].0, &Mixture::gather(runs.iter().map(|run| &run[row]))))
+                job.check().map(|()| reduce(&factors, rows[row].0, &Mixture::gather(runs.iter().map(|run| &run[row]))))
             });
             results.extend(reduced.collect::<Result<Vec<T>>>()?);
         }
@@ -135,7 +132,7 @@ impl Posterior<'_> {
     fn visit(
         &self,
         draws: std::ops::Range<usize>,
-        rows: &[(&[f64], Vec<usize>)],
+        rows: &[(usize, &[f64], Vec<usize>)],
         job: &Job,
         collect: impl Fn(&mut Visit) -> f64,
     ) -> Result<Vec<Mixture>> {
@@ -145,9 +142,17 @@ impl Posterior<'_> {
             job.check()?;
             state.restore(self.draws[draw])?;
             let (prior, rng) = (&prior_weights(&state), random::stream(self.seed, draw as u64));
-            for ((row, lacking), mixture) in rows.iter().zip(&mut mixtures) {
-                let log_scale =
-                    collect(&mut Visit { factors: &mut state.factors, prior, row, lacking, mixture, rng: rng.clone() });
+            for (&(index, row, ref lacking), mixture) in rows.iter().zip(&mut mixtures) {
+                let log_scale = collect(&mut Visit {
+                    factors: &mut state.factors,
+                    prior,
+                    row,
+                    lacking,
+                    mixture,
+                    rng: rng.clone(),
+                    draw,
+                    index,
+                });
                 mixture.end_draw(log_scale);
             }
         }

@@ -1,85 +1,32 @@
 //! The extension module `rpmx._core`. It converts arrays and holds no state of its own.
 
+mod convert;
 mod supervise;
 
-use std::borrow::Cow;
-
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::{PyBaseException, PyValueError};
 use pyo3::prelude::*;
-use serde::de::DeserializeOwned;
-use supervise::{run, supervise};
-
-use crate::draws::Draws;
-use crate::error::{Error, Result};
-use crate::model::Model;
-use crate::outcome::Question;
-use crate::partition::Label;
-use crate::posterior::{self, Posterior};
-use crate::runtime::Job;
-use crate::state::State;
-use crate::table::Table;
-
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
-type TraceName = (&'static str, Option<usize>);
-type DrawArrays<'py> = (Array<'py, Label>, Array<'py, f64>, Array<'py, f64>, Array<'py, u8>, Array<'py, u64>);
-
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
-        PyValueError::new_err(error.to_string())
-    }
-}
-
-fn parse<T: DeserializeOwned>(json: &str) -> PyResult<T> {
-    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
-}
-
-fn table(values: &PyReadonlyArray2<f64>) -> PyResult<Table> {
-    let [rows, width] = [0, 1].map(|axis| values.shape()[axis]);
-    Ok(Table::new(values.as_array().iter().copied().collect(), rows, width)?)
-}
-
-/// The fields of Python's `Sample`.
-#[derive(FromPyObject)]
-struct Sample<'py> {
-    model: String,
-    table: PyReadonlyArray2<'py, f64>,
-    labels: PyReadonlyArray1<'py, Label>,
-    traces: PyReadonlyArray1<'py, f64>,
-    numbers: PyReadonlyArray1<'py, f64>,
-    flags: PyReadonlyArray1<'py, u8>,
-    lengths: PyReadonlyArray1<'py, u64>,
-    settings: Settings,
-}
-
-#[derive(FromPyObject)]
-struct Settings {
-    seed: u64,
-    threads: usize,
-}
-
-impl Sample<'_> {
-    fn ask<T: Send>(&self, question: impl FnOnce(&Posterior, &Job) -> Result<T> + Send) -> PyResult<T> {
-        let (model, table) = (Model::from_json(&self.model)?, table(&self.table)?);
-        let draws = Draws {
-            labels: Cow::Borrowed(self.labels.as_slice()?),
-            traces: Cow::Borrowed(self.traces.as_slice()?),
-            numbers: Cow::Borrowed(self.numbers.as_slice()?),
-            flags: Cow::Borrowed(self.flags.as_slice()?),
-            lengths: Cow::Borrowed(self.lengths.as_slice()?),
-        };
-        let posterior = Posterior::new(&model, &table, &draws, self.settings.seed)?;
-        run(self.table.py(), self.settings.threads, |job| question(&posterior, job))
-    }
-}
 
 #[pymodule]
 mod _core {
-    use super::*;
+    use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+    use pyo3::exceptions::PyBaseException;
+    use pyo3::prelude::*;
+
+    use super::convert::{Array, DrawArrays, Rows, Sample, TraceName, into_arrays, parse, table};
+    use super::supervise::{run, supervise};
+    use crate::draws::Draws;
+    use crate::model::Model;
+    use crate::outcome::Question;
+    use crate::partition::Label;
+    use crate::posterior::{self, Method};
+    use crate::state::State;
+
+    type Labels<'py> = PyReadonlyArray1<'py, Label>;
+    type LabelDraws<'py> = PyReadonlyArray2<'py, Label>;
+    type Floats<'py> = PyResult<Array<'py, f64>>;
 
     /// The traces' names and columns, and the least size of a draw in bytes.
     #[pyfunction]
-    fn layout(model: &str, values: PyReadonlyArray2<f64>) -> PyResult<(Vec<TraceName>, usize)> {
+    fn layout(model: &str, values: Rows) -> PyResult<(Vec<TraceName>, usize)> {
         let (mut state, mut draw) = (State::new(&Model::from_json(model)?, &table(&values)?)?, Draws::default());
         state.record(&mut draw);
         Ok((state.traces().into_iter().map(|trace| (trace.name, trace.column)).collect(), draw.bytes()))
@@ -88,50 +35,51 @@ mod _core {
     #[pyfunction]
     fn sample<'py>(
         model: &str,
-        values: PyReadonlyArray2<'py, f64>,
+        values: Rows<'py>,
         settings: &str,
         threads: usize,
         progress: Option<Py<PyAny>>,
+        earlier: Option<Sample<'py>>,
     ) -> PyResult<(Vec<DrawArrays<'py>>, Option<Py<PyBaseException>>)> {
         let (py, model, table, settings) = (values.py(), Model::from_json(model)?, table(&values)?, parse(settings)?);
-        let (chains, interruption) =
-            supervise(py, threads, progress.as_ref(), |job| crate::sampler::sample(&model, &table, &settings, job));
-        let arrays = chains?.into_iter().map(|draws| {
-            (
-                draws.labels.into_owned().into_pyarray(py),
-                draws.traces.into_owned().into_pyarray(py),
-                draws.numbers.into_owned().into_pyarray(py),
-                draws.flags.into_owned().into_pyarray(py),
-                draws.lengths.into_owned().into_pyarray(py),
-            )
+        let earlier = earlier.as_ref().map(Sample::draws).transpose()?;
+        let (chains, interruption) = supervise(py, threads, progress.as_ref(), |job| {
+            crate::sampler::sample(&model, &table, &settings, earlier.as_ref(), job)
         });
-        Ok((arrays.collect(), interruption.map(|error| error.into_value(py))))
+        Ok((
+            chains?.into_iter().map(|draws| into_arrays(py, draws)).collect(),
+            interruption.map(|error| error.into_value(py)),
+        ))
     }
 
     #[pyfunction]
-    fn predict<'py>(
-        sample: Sample<'py>,
-        new: PyReadonlyArray2<'py, f64>,
-        coverage: f64,
-        times: Option<Vec<f64>>,
-    ) -> PyResult<Array<'py, f64>> {
+    fn predict<'py>(sample: Sample<'py>, new: Rows<'py>, coverage: f64, times: Option<Vec<f64>>) -> Floats<'py> {
         let rows = table(&new)?;
-        Ok(sample
-            .ask(|posterior, job| posterior.predict(&rows, &Question { coverage, times }, job))?
-            .concat()
-            .into_pyarray(new.py()))
+        sample.ask_for_rows(|posterior, job| posterior.thinned().predict(&rows, &Question { coverage, times }, job))
     }
 
     #[pyfunction]
-    fn log_predictive<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py, f64>> {
+    fn log_predictive<'py>(sample: Sample<'py>, new: Rows<'py>) -> Floats<'py> {
         let rows = table(&new)?;
-        Ok(sample.ask(|posterior, job| posterior.log_predictive(&rows, job))?.into_pyarray(new.py()))
+        sample.ask_for_rows(|posterior, job| Ok(vec![posterior.log_predictive(&rows, job)?]))
     }
 
     #[pyfunction]
-    fn describe_at<'py>(sample: Sample<'py>, new: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py, f64>> {
+    fn simulate<'py>(sample: Sample<'py>, new: Rows<'py>, columns: Vec<usize>, draws: usize, seed: u64) -> Floats<'py> {
         let rows = table(&new)?;
-        Ok(sample.ask(|posterior, job| posterior.describe_at(&rows, job))?.concat().into_pyarray(new.py()))
+        sample.ask_for_rows(|posterior, job| posterior.simulate(&rows, &columns, draws, seed, job))
+    }
+
+    #[pyfunction]
+    fn describe_at<'py>(sample: Sample<'py>, new: Rows<'py>) -> Floats<'py> {
+        let rows = table(&new)?;
+        sample.ask_for_rows(|posterior, job| posterior.describe_at(&rows, job))
+    }
+
+    #[pyfunction]
+    fn new_membership<'py>(sample: Sample<'py>, new: Rows<'py>, point: Labels<'py>) -> Floats<'py> {
+        let (rows, point) = (table(&new)?, point.as_slice()?);
+        sample.ask_for_rows(|posterior, job| posterior.thinned().membership(&rows, point, job))
     }
 
     #[pyfunction]
@@ -140,9 +88,19 @@ mod _core {
     }
 
     #[pyfunction]
+    fn log_likelihoods<'py>(sample: Sample<'py>, draws: usize) -> Floats<'py> {
+        sample.ask_for_rows(|posterior, job| posterior.log_likelihoods(draws, job))
+    }
+
+    #[pyfunction]
+    fn imputations<'py>(sample: Sample<'py>, columns: Vec<usize>, draws: usize) -> Floats<'py> {
+        sample.ask_for_rows(|posterior, job| posterior.imputations(&columns, draws, job))
+    }
+
+    #[pyfunction]
     fn describe<'py>(
         sample: Sample<'py>,
-        labels: PyReadonlyArray1<'py, Label>,
+        labels: Labels<'py>,
         draws: usize,
     ) -> PyResult<(Vec<usize>, Array<'py, f64>)> {
         let partition = labels.as_slice()?;
@@ -151,14 +109,37 @@ mod _core {
     }
 
     #[pyfunction]
+    fn model_partition(sample: Sample, method: &str) -> PyResult<Vec<Label>> {
+        let method = parse(method)?;
+        sample.ask(|posterior, job| match method {
+            Method::Map => posterior.densest(job),
+            Method::Agglomerative => posterior.agglomerate(job),
+            Method::Price(price) => posterior.priced(price, job),
+        })
+    }
+
+    #[pyfunction]
     fn point_partition<'py>(
-        labels: PyReadonlyArray2<'py, Label>,
+        labels: LabelDraws<'py>,
         loss: &str,
+        most: usize,
         seed: u64,
         threads: usize,
     ) -> PyResult<Array<'py, Label>> {
         let (draws, rows, loss) = (labels.as_slice()?, labels.shape()[1], parse(loss)?);
-        let estimate = run(labels.py(), threads, |job| posterior::point_partition(draws, rows, loss, seed, job))?;
+        let estimate = run(labels.py(), threads, |job| posterior::point_partition(draws, rows, loss, most, seed, job))?;
         Ok(estimate.into_pyarray(labels.py()))
+    }
+
+    #[pyfunction]
+    fn distances<'py>(labels: LabelDraws<'py>, point: Labels<'py>, loss: &str, threads: usize) -> Floats<'py> {
+        let (draws, point, loss) = (labels.as_slice()?, point.as_slice()?, parse(loss)?);
+        Ok(run(labels.py(), threads, |_| posterior::distances(draws, point, loss))?.into_pyarray(labels.py()))
+    }
+
+    #[pyfunction]
+    fn membership<'py>(labels: LabelDraws<'py>, point: Labels<'py>) -> Floats<'py> {
+        let (draws, point) = (labels.as_slice()?, point.as_slice()?);
+        Ok(run(labels.py(), 1, |job| posterior::membership(draws, point, job))?.into_pyarray(labels.py()))
     }
 }

@@ -3,6 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::{Blocked, Gibbs, Moves, Schedule, SplitMerge};
+use crate::draws::Draw;
 use crate::error::{Result, ensure};
 use crate::math::random::{self, Rng};
 use crate::model::Model;
@@ -40,18 +41,22 @@ impl Chain {
             }
             state.seat(row as usize, slot, &mut rng);
         }
-        let (mut gibbs, founders) = (Gibbs::default(), state.partition.clusters());
-        gibbs.seat(&mut state, &rows[founders..], &mut rng, job)?;
+        let founders = state.partition.clusters();
+        Gibbs::default().seat(&mut state, &rows[founders..], &mut rng, job)?;
         state.update(&mut rng);
-        Ok(Self {
-            state,
-            rng,
-            schedule: Schedule::new(moves),
-            gibbs,
-            blocked: Blocked::default(),
-            split_merge: SplitMerge::default(),
-            sweeps: 0,
-        })
+        Ok(Self::at(state, rng, moves))
+    }
+
+    /// Goes on from a stored draw.
+    pub fn resume(model: &Model, table: &Table, moves: Moves, draw: Draw, rng: Rng) -> Result<Self> {
+        let mut state = State::new(model, table)?;
+        state.restore(draw)?;
+        Ok(Self::at(state, rng, moves))
+    }
+
+    fn at(state: State, rng: Rng, moves: Moves) -> Self {
+        let (gibbs, blocked, split_merge) = Default::default();
+        Self { state, rng, schedule: Schedule::new(moves), gibbs, blocked, split_merge, sweeps: 0 }
     }
 
     /// A sweep of the warm-up, from which the schedule learns.

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use super::{Chain, Moves};
-use crate::draws::Draws;
+use crate::draws::{Draw, Draws};
 use crate::error::{Error, Result, ensure};
+use crate::math::random;
 use crate::model::Model;
 use crate::runtime::Job;
 use crate::table::Table;
@@ -33,14 +34,16 @@ pub struct Settings {
     pub moves: Moves,
 }
 
-struct Run {
+struct Run<'a> {
     index: usize,
+    /// A draw to go on from, and the number of the random stream to do it with.
+    earlier: Option<(Draw<'a>, u64)>,
     chain: Option<Chain>,
     sweeps: usize,
     draws: Draws<'static>,
 }
 
-impl Run {
+impl Run<'_> {
     /// Sweeps for one turn, and says whether any sweeps are left.
     fn turn(&mut self, model: &Model, table: &Table, settings: &Settings, job: &Job) -> Result<bool> {
         let began = Instant::now();
@@ -48,7 +51,12 @@ impl Run {
             Some(chain) => chain,
             empty => {
                 self.draws.labels.to_mut().reserve_exact(settings.draws * table.rows());
-                empty.insert(Chain::start(model, table, settings.moves, settings.seed, self.index, job)?)
+                empty.insert(match self.earlier {
+                    Some((draw, stream)) => {
+                        Chain::resume(model, table, settings.moves, draw, random::stream(settings.seed, stream))
+                    }
+                    None => Chain::start(model, table, settings.moves, settings.seed, self.index, job),
+                }?)
             }
         };
         let before = self.sweeps;
@@ -69,9 +77,23 @@ impl Run {
 }
 
 /// Each chain's draws. A cancelled job returns the draws made so far. The job advances by a step a sweep.
-pub fn sample(model: &Model, table: &Table, settings: &Settings, job: &Job) -> Result<Vec<Draws<'static>>> {
+/// Given the `earlier` draws of the same chains, one chain after another, each goes on from its last.
+pub fn sample(
+    model: &Model,
+    table: &Table,
+    settings: &Settings,
+    earlier: Option<&Draws>,
+    job: &Job,
+) -> Result<Vec<Draws<'static>>> {
     ensure(settings.thin > 0, "thin must be positive")?;
-    let start = |index| Run { index, chain: None, sweeps: 0, draws: Draws::default() };
+    let earlier = earlier
+        .map(|draws| draws.split().ok_or_else(|| Error::Invalid("the draws are incomplete".into())))
+        .transpose()?;
+    let last = |index: usize| {
+        let (draws, length) = earlier.as_ref().map(|draws| (draws, draws.len() / settings.chains))?;
+        Some((*draws.get(((index + 1) * length).checked_sub(1)?)?, ((length as u64) << 16) + index as u64))
+    };
+    let start = |index| Run { index, earlier: last(index), chain: None, sweeps: 0, draws: Draws::default() };
     let mut runs: Vec<Run> = (settings.first_chain..).take(settings.chains).map(start).collect();
     let queue = Mutex::new(runs.iter_mut().collect::<VecDeque<_>>());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);

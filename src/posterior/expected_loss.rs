@@ -4,6 +4,8 @@
 //! Both losses between an estimate and a draw are `Σ f(a) + Σ f(b) - 2 Σ f(c)`, over the estimate's
 //! cluster sizes `a`, the draw's `b` and the sizes `c` of their intersections.
 
+use std::collections::{HashMap, HashSet};
+
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -11,10 +13,11 @@ use serde::Deserialize;
 
 use crate::error::{Result, ensure};
 use crate::math::random::{self, Rng};
-use crate::partition::Label;
+use crate::partition::{Label, MAX_CLUSTERS};
 use crate::runtime::Job;
 
 const RESTARTS: u64 = 8;
+const PAGE: usize = 16;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,18 +28,38 @@ pub enum Loss {
     Binder,
 }
 
+impl Loss {
+    pub fn of_size(self, size: f64) -> f64 {
+        match self {
+            Self::Vi => size * size.max(1.0).ln(),
+            Self::Binder => size * size,
+        }
+    }
+
+    /// What makes a loss on this many rows into nats, or into a share of the pairs.
+    pub fn unit(self, rows: usize) -> f64 {
+        let rows = rows as f64;
+        match self {
+            Self::Vi => rows,
+            Self::Binder => (rows * (rows - 1.0)).max(1.0),
+        }
+    }
+}
+
 /// The draws, arranged by row.
 struct Sample {
     draws: usize,
     /// For each row and draw, the number of its cluster among the clusters of all draws.
     cells: Vec<u32>,
     clusters: usize,
+    /// The most clusters that the estimate may have.
+    most: usize,
     /// `f(m + 1) - f(m)`.
     growth: Vec<f64>,
 }
 
 impl Sample {
-    fn new(labels: &[Label], rows: usize, loss: Loss) -> Self {
+    fn new(labels: &[Label], rows: usize, loss: Loss, most: usize) -> Self {
         let draws = labels.len() / rows;
         let (mut cells, mut clusters) = (vec![0; labels.len()], 0);
         for (draw, labels) in labels.chunks_exact(rows).enumerate() {
@@ -45,11 +68,8 @@ impl Sample {
             }
             clusters += labels.iter().max().map_or(0, |&label| label as usize + 1);
         }
-        let f = |m: f64| match loss {
-            Loss::Vi => m * m.max(1.0).ln(),
-            Loss::Binder => m * m,
-        };
-        Self { draws, cells, clusters, growth: (0..=rows).map(|m| f(m as f64 + 1.0) - f(m as f64)).collect() }
+        let f = |size| loss.of_size(size);
+        Self { draws, cells, clusters, most, growth: (0..=rows).map(|m| f(m as f64 + 1.0) - f(m as f64)).collect() }
     }
 
     fn cells(&self, row: usize) -> &[u32] {
@@ -64,6 +84,8 @@ struct Search<'a> {
     sizes: Vec<usize>,
     /// For each cluster of the estimate, the size of its intersection with each cluster of each draw.
     overlaps: Vec<Vec<u32>>,
+    /// The same again as their `growth`, rounded, with the clusters in pages so that one pass screens many.
+    pages: Vec<Vec<[f32; PAGE]>>,
     /// The expected loss, up to a constant.
     loss: f64,
 }
@@ -83,14 +105,18 @@ impl Search<'_> {
         self.sizes.iter().position(|&size| size == 0).unwrap_or_else(|| {
             self.sizes.push(0);
             self.overlaps.push(vec![0; self.sample.clusters]);
+            let (pages, empty) = (self.sizes.len().div_ceil(PAGE), [self.sample.growth[0] as f32; PAGE]);
+            self.pages.resize_with(pages, || vec![empty; self.sample.clusters]);
             self.sizes.len() - 1
         })
     }
 
     fn tally(&mut self, row: usize, cluster: usize, change: i32) {
-        let overlaps = &mut self.overlaps[cluster];
+        let (overlaps, page) = (&mut self.overlaps[cluster], &mut self.pages[cluster / PAGE]);
         for &cell in self.sample.cells(row) {
-            overlaps[cell as usize] = overlaps[cell as usize].wrapping_add_signed(change);
+            let overlap = &mut overlaps[cell as usize];
+            *overlap = overlap.wrapping_add_signed(change);
+            page[cell as usize][cluster % PAGE] = self.sample.growth[*overlap as usize] as f32;
         }
         self.sizes[cluster] = self.sizes[cluster].wrapping_add_signed(change as isize);
     }
@@ -106,19 +132,30 @@ impl Search<'_> {
         self.tally(row, self.labels[row], -1);
     }
 
-    /// The cheapest cluster for a row, apart from `own`, and its cost.
+    /// The cheapest cluster for a row, apart from `own`, and roughly its cost.
     fn best(&mut self, row: usize, own: Option<usize>) -> (usize, f64) {
-        let alone = (self.empty_cluster(), -self.sample.growth[0]);
-        let occupied = (0..self.sizes.len()).filter(|&cluster| self.sizes[cluster] > 0 && Some(cluster) != own);
-        let costs = occupied.map(|cluster| (cluster, self.cost(row, cluster, 0)));
-        costs.fold(alone, |best, other| if other.1 < best.1 { other } else { best })
+        let has_room = self.sizes.iter().filter(|&&size| size > 0).count() < self.sample.most;
+        let mut best = if has_room { (self.empty_cluster(), -self.sample.growth[0]) } else { (0, f64::INFINITY) };
+        for (number, (page, sizes)) in self.pages.iter().zip(self.sizes.chunks(PAGE)).enumerate() {
+            let mut sums = [0.0; PAGE];
+            for &cell in self.sample.cells(row) {
+                sums.iter_mut().zip(&page[cell as usize]).for_each(|(sum, growth)| *sum += growth);
+            }
+            for (cluster, (&size, sum)) in (number * PAGE..).zip(sizes.iter().zip(sums)) {
+                let cost = self.sample.growth[size] - 2.0 * f64::from(sum) / self.sample.draws as f64;
+                if size > 0 && Some(cluster) != own && cost < best.1 {
+                    best = (cluster, cost);
+                }
+            }
+        }
+        best
     }
 
     fn seat_greedily(&mut self, rows: &[usize], job: &Job) -> Result<()> {
         for &row in rows {
             job.check()?;
-            let (cluster, cost) = self.best(row, None);
-            self.seat(row, cluster, cost);
+            let (cluster, _) = self.best(row, None);
+            self.seat(row, cluster, self.cost(row, cluster, 0));
         }
         Ok(())
     }
@@ -131,9 +168,10 @@ impl Search<'_> {
             let own = self.labels[row];
             let (cluster, cost) = self.best(row, Some(own));
             settled += 1;
-            if cost < self.cost(row, own, 1) - 1e-9 {
+            let staying = self.cost(row, own, 1) - 1e-9;
+            if cost < staying + 1e-4 * staying.abs() && cluster != own && self.cost(row, cluster, 0) < staying {
                 self.unseat(row);
-                self.seat(row, cluster, cost);
+                self.seat(row, cluster, self.cost(row, cluster, 0));
                 settled = 1;
             }
             if settled == rows.len() {
@@ -167,11 +205,12 @@ fn search<'a>(
     rng: &mut Rng,
     job: &Job,
 ) -> Result<Search<'a>> {
-    let mut search = Search { sample, labels: vec![0; rows], sizes: Vec::new(), overlaps: Vec::new(), loss: 0.0 };
+    let mut search =
+        Search { sample, labels: vec![0; rows], sizes: Vec::new(), overlaps: Vec::new(), pages: Vec::new(), loss: 0.0 };
     let mut order: Vec<usize> = (0..rows).collect();
     order.shuffle(rng);
     if let Some(start) = start {
-        let mut clusters = std::collections::HashMap::new();
+        let mut clusters = HashMap::new();
         for &row in &order {
             job.check()?;
             let cluster = *clusters.entry(start[row]).or_insert_with(|| search.empty_cluster());
@@ -194,10 +233,17 @@ fn search<'a>(
 }
 
 /// `labels` holds a label for each row of each draw. The estimate's clusters are numbered from the largest.
-pub fn point_partition(labels: &[Label], rows: usize, loss: Loss, seed: u64, job: &Job) -> Result<Vec<Label>> {
+pub fn point_partition(
+    labels: &[Label],
+    rows: usize,
+    loss: Loss,
+    most: usize,
+    seed: u64,
+    job: &Job,
+) -> Result<Vec<Label>> {
     ensure(!labels.is_empty() && labels.len().is_multiple_of(rows), "every draw must label every row")?;
     ensure(labels.iter().all(|&label| label >= 0), "a label is negative")?;
-    let sample = Sample::new(labels, rows, loss);
+    let sample = Sample::new(labels, rows, loss, most.clamp(1, MAX_CLUSTERS));
     ensure(u32::try_from(sample.clusters).is_ok(), "the draws have too many clusters")?;
     let one_cluster = vec![0; rows];
     let searches = (0..RESTARTS).into_par_iter().map(|restart| {
@@ -207,13 +253,9 @@ pub fn point_partition(labels: &[Label], rows: usize, loss: Loss, seed: u64, job
             _ if restart % 2 == 0 => Some(&labels[rng.random_range(0..sample.draws) * rows..][..rows]),
             _ => None,
         };
-        search(&sample, rows, start, &mut rng, job).map(|search| (search.loss, search.labels, search.sizes))
+        let start = start.filter(|start| start.iter().collect::<HashSet<_>>().len() <= sample.most);
+        search(&sample, rows, start, &mut rng, job).map(|search| (search.loss, search.labels))
     });
     let searches: Vec<_> = searches.collect::<Result<_>>()?;
-    let (_, estimate, sizes) = searches.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-    let mut ranking: Vec<usize> = (0..sizes.len()).collect();
-    ranking.sort_by_cached_key(|&cluster| (rows - sizes[cluster], estimate.iter().position(|&label| label == cluster)));
-    let mut numbers = vec![0; sizes.len()];
-    ranking.iter().enumerate().for_each(|(number, &cluster)| numbers[cluster] = number as Label);
-    Ok(estimate.into_iter().map(|cluster| numbers[cluster]).collect())
+    Ok(super::by_size(&searches.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1))
 }
