@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 N_TEST = 500
+N_DRAWS = 1_000
 LEVELS = np.array(["a", "b", "c"])
 WEIGHTS = np.array([0.35, 0.30, 0.20, 0.15])
 K = len(WEIGHTS)
@@ -59,6 +60,23 @@ def density(rng: Generator, z: Labels) -> Columns:
     x1, x2 = (continuous(rng, z, j, gap=2.5) for j in range(2))
     mean = np.array([-1.0, 0.0, 0.5, 1.5])[z] + np.array([0.5, -0.5, 0.0, 0.3])[z] * x1
     return {"y": rng.normal(mean + 0.2 * x2, 0.5), "x1": x1, "x2": x2}
+
+
+def partition_draws(rng: Generator, n: int) -> Labels:
+    """Mimic a posterior: 8 overlapping clusters, some merges and a few tiny clusters."""
+    angle = 2 * np.pi * np.arange(8) / 8
+    centres = 4 * np.column_stack([np.cos(angle), np.sin(angle)])
+    points = rng.normal(centres[rng.integers(8, size=n)])
+    draws = np.empty((N_DRAWS, n), dtype=np.int64)
+    for draw in draws:
+        log_p = -0.5 * ((points[:, None] - rng.normal(centres, 0.15)) ** 2).sum(axis=2)
+        draw[:] = (log_p + rng.gumbel(size=log_p.shape)).argmax(axis=1)
+        if rng.random() < 0.3:
+            draw[draw == 1] = 0
+        for extra in range(rng.poisson(2)):
+            draw[rng.integers(n, size=rng.geometric(0.2))] = 8 + extra
+        draw[:] = rng.permutation(draw.max() + 1)[draw] + 1
+    return draws
 
 
 TABLES: dict[str, tuple[int, Callable[[Generator, Labels], Columns]]] = {

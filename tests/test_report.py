@@ -11,7 +11,6 @@ import pytest
 import rpmx
 from conftest import three_groups
 from rpmx import _report, selection
-from rpmx._report import notebook_html, write_report
 from simulated import OUTCOMES, grouped
 from small_fits import SHORT, unconverged
 
@@ -39,7 +38,7 @@ def plots(page):
 
 @pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 def test_names_stay_text_in_a_browser(fit, tmp_path):
-    write_report(fit, path := tmp_path / "report.html")
+    fit.report(path := tmp_path / "report.html")
     # Chromium's sandbox does not start as root, or in most containers.
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
     command = [CHROMIUM, *flags, f"--user-data-dir={tmp_path / 'browser'}", "--dump-dom", path.as_uri()]
@@ -66,7 +65,7 @@ def test_names_stay_text_in_a_browser(fit, tmp_path):
     ],
 )
 def test_report_has_the_plots_that_apply(kind, model, own, tmp_path):
-    write_report(model.fit(grouped(kind, 40), **BRIEF), str(tmp_path / "report.html"))
+    model.fit(grouped(kind, 40), **BRIEF).report(str(tmp_path / "report.html"))
     assert plots((tmp_path / "report.html").read_text("utf-8")) == {"Posterior", "How", "Cluster", "Draws"} | own
     assert os.listdir(tmp_path) == ["report.html"]
 
@@ -78,15 +77,15 @@ def test_a_failure_keeps_the_earlier_report(fit, tmp_path, monkeypatch):
     (path := tmp_path / "report.html").write_text("earlier")
     monkeypatch.setattr(_report, "_image", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        write_report(fit, path)
+        fit.report(path)
     assert (os.listdir(tmp_path), path.read_text()) == (["report.html"], "earlier")
     with pytest.raises(FileNotFoundError, match=r"absent.+report\.html"):
-        write_report(fit, tmp_path / "absent" / "report.html")
+        fit.report(tmp_path / "absent" / "report.html")
 
 
 @pytest.mark.parametrize("package", ["jinja2", "matplotlib"])
 def test_only_the_report_needs_the_extras(fit, package, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(ImportError, match=rf'{package}.*pip install "rpmx\[plot\]"'):
-        write_report(fit, tmp_path / "report.html")
-    assert texts(notebook_html(fit), "pre") == [fit.summary()]
+        fit.report(tmp_path / "report.html")
+    assert texts(fit._repr_html_(), "pre") == [fit.summary()]

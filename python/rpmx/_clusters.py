@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -56,7 +56,7 @@ def profiles(fit: "Fit", labels: NDArray[np.int64]) -> list[Profile]:
 
 def cluster_table(labels: NDArray[np.int64], profiles: list[Profile], coverage: float) -> pl.DataFrame:
     sizes = np.bincount(labels)
-    table = {"cluster": np.arange(len(sizes)), "size": sizes}
+    table: dict[str, NDArray[Any]] = {"cluster": np.arange(len(sizes)), "size": sizes}
     for profile in profiles:
         for name, draws in profile.quantities.items():
             lower, upper = np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=0)

@@ -1,6 +1,7 @@
 """A fitted model, and the questions that it answers."""
 
 import dataclasses
+import os
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from rpmx import _coefficients, _core, _curves, _diagnostics, _simulation, _uncertainty, outcomes
 from rpmx._binding import members, similarities_of
 from rpmx._clusters import cluster_table, profiles
+from rpmx._coclustering import coclustering
 from rpmx._errors import ConvergenceWarning, Interrupted, ModelError, suggestion, warn
 from rpmx._loo import Loo, loo
-from rpmx._part import POSITIVE, Range, one_of, whole
+from rpmx._part import FRACTION, POSITIVE, checked_coverage, one_of, whole
+from rpmx._plots import Plots
 from rpmx._point_partition import Loss, Method, distances, of_sample
+from rpmx._report import notebook_html, write_report
 from rpmx._sampling import Labels, Sample, sample
 from rpmx._schema import Schema
 from rpmx._summary import Summary, summarize
@@ -27,7 +31,6 @@ from rpmx._values import Floats
 if TYPE_CHECKING:
     from rpmx._model import Model
 
-_COVERAGE = Range(1e-6, 1 - 1e-6, "a number between 0 and 1")
 # A resumed chain first sweeps this often, to learn again how much of each move to make.
 _SETTLING = 100
 _AGREEMENT_DRAWS = 250
@@ -81,6 +84,18 @@ class Fit:
         """One screen of text: the model, how each column was read, convergence and the clusters."""
         return summarize(self)
 
+    @property
+    def plot(self) -> Plots:
+        """Figures, such as `fit.plot.profiles()`. They need matplotlib."""
+        return Plots(self)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the verdict, the tables and the plots to one HTML file that needs no other."""
+        write_report(self, path)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
     def posterior(self, name: str) -> Floats:
         """The draws of a quantity that `diagnostics()` lists, by (chain, draw).
 
@@ -118,14 +133,18 @@ class Fit:
                 trades the fit of the rows' parameters against the number of clusters.
             price: What a cluster costs, as a share of the misfit of a single one.
         """
-        key = (loss, one_of("`price`", price, _COVERAGE))
+        key = (loss, one_of("`price`", price, FRACTION))
         if not isinstance(loss, str) or key not in self._partitions:
             self._partitions[key] = of_sample(self._sample, *key)
         return self._partitions[key].copy()
 
+    def coclustering(self) -> Floats:
+        """The probability that two rows share a cluster, by (row, row)."""
+        return coclustering(self.labels)
+
     def credible_ball(self, loss: Loss = "vi", coverage: float = 0.9) -> CredibleBall:
         """The partitions within the least distance of `partition(loss)` that have this probability."""
-        return _uncertainty.credible_ball(self, loss, _checked(coverage))
+        return _uncertainty.credible_ball(self, loss, checked_coverage(coverage))
 
     def membership(self, new: Data | None = None) -> pl.DataFrame:
         """Each fitted row's `cluster` in `partition()`, and its probability `p_<cluster>` of being in each.
@@ -142,7 +161,7 @@ class Fit:
         with the partition held fixed. A level's probability is named `<covariate>=<level>`.
         """
         labels = self.partition(loss)
-        return cluster_table(labels, profiles(self, labels), _checked(coverage))
+        return cluster_table(labels, profiles(self, labels), checked_coverage(coverage))
 
     def selection(self) -> pl.DataFrame:
         """A row for each covariate and predictor, with its posterior inclusion; null where none applies.
@@ -168,7 +187,7 @@ class Fit:
                 a new row like it would join. Without it, they are those of each cluster of `partition()`.
             coverage: The probability of the intervals.
         """
-        return _coefficients.summary_table(*_coefficients.draws(self, profile), _checked(coverage))
+        return _coefficients.summary_table(*_coefficients.draws(self, profile), checked_coverage(coverage))
 
     def coefficient_draws(self, profile: Data | None = None) -> pl.DataFrame:
         """The draws behind `coefficients(profile)`. A term's draws have weights that sum to one."""
@@ -179,7 +198,7 @@ class Fit:
 
         It is estimated by simulation in 200 draws. `probability` is the share in which it passes `threshold`.
         """
-        threshold, tail = one_of("`threshold`", threshold, POSITIVE), (1 - _checked(coverage)) / 2
+        threshold, tail = one_of("`threshold`", threshold, POSITIVE), (1 - checked_coverage(coverage)) / 2
         schema, outcome = self._schema, self._outcome
         covariates = range(schema.responses, len(schema.columns))
         responses = [schema.position(name) for name in outcome._modelled()]
@@ -198,11 +217,12 @@ class Fit:
         """A row for each new row: the `mean`, `lower` and `upper` of its predictive distribution.
 
         A response with levels has `p_<level>` for each instead, and `mean` too if it is 0/1 or boolean. A
-        survival time's `mean` is restricted to the outcome's horizon. Several responses each have
+        survival time's `mean` is restricted to the outcome's horizon, and its interval is not.
+        Several responses each have
         `<name>_mean` and so on. Columns are matched by name, and each row is predicted by itself.
         """
         table = Table(new)
-        summaries = _core.predict(self._sample, self._new_rows(table), _checked(coverage), None)
+        summaries = _core.predict(self._sample, self._new_rows(table), checked_coverage(coverage), None)
         return pl.DataFrame(self._outcome._predict_table(summaries, self._schema, table))
 
     def log_predictive(self, new: Data) -> Floats:
@@ -235,15 +255,15 @@ class Fit:
 
     def survival(self, new: Data, times: ArrayLike, coverage: float = 0.9) -> pl.DataFrame:
         """For each new `row` and `time`, the probability of `survival` beyond it, with `lower` and `upper`."""
-        return _curves.survival_table(self, new, times, _checked(coverage), "survival")
+        return _curves.survival_table(self, new, times, checked_coverage(coverage), "survival")
 
     def hazard(self, new: Data, times: ArrayLike, coverage: float = 0.9) -> pl.DataFrame:
         """For each new `row` and `time`, the `hazard`, which is the predictive density over the survival."""
-        return _curves.survival_table(self, new, times, _checked(coverage), "hazard")
+        return _curves.survival_table(self, new, times, checked_coverage(coverage), "hazard")
 
     def trajectories(self, new: Data, coverage: float = 0.9) -> pl.DataFrame:
         """For each new `row`, taken as a subject, and each visit's `time`: the `mean`, `lower` and `upper`."""
-        return _curves.trajectory_table(self, new, _checked(coverage))
+        return _curves.trajectory_table(self, new, checked_coverage(coverage))
 
     @property
     def _outcome(self) -> outcomes.Outcome:
@@ -279,7 +299,3 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_traces"}
-
-
-def _checked(coverage: float) -> float:
-    return one_of("`coverage`", coverage, _COVERAGE)

@@ -43,6 +43,17 @@ def _standard_error(terms: Floats) -> float:
     return float(np.sqrt(len(terms) * terms.var()))
 
 
+def _smoothed(logs: Floats) -> tuple[Floats, float]:
+    """The log importance weights of one row's log densities, and the shape of their tail."""
+    tail = np.sort(logs)[: int(min(len(logs) / 5, 3 * np.sqrt(len(logs))))]
+    # A small table has few partitions, whose tied densities are bounded and leave no tail to fit.
+    if len(np.unique(tail.round(9))) < 0.8 * len(tail):
+        return -logs - np.logaddexp.reduce(-logs), 0.0
+    with np.errstate(all="ignore"):
+        weights, shape = array_stats.psislw(logs)
+    return weights, float(shape)
+
+
 def loo(fit: "Fit") -> Loo:
     outcome, table = fit._outcome, fit._sample.table
     made = fit.labels.shape[0] * fit.labels.shape[1]
@@ -51,14 +62,7 @@ def loo(fit: "Fit") -> Loo:
     draws = int(min(made, _MOST_DRAWS, max(_FEWEST_DRAWS, _DENSITIES / len(table))))
     rows = np.flatnonzero(fit._has_response(table))
     logs = _core.log_likelihoods(fit._sample, draws).reshape(draws, -1).T[rows]
-    weights, pareto_k = np.full_like(logs, -np.log(draws)), np.zeros(len(rows))
-    for row, densities in enumerate(logs):
-        # Ties leave no tail to fit, and weights that few values take need no smoothing.
-        if len(np.unique(np.sort(densities)[: draws // 10].round(9))) > 5:
-            with np.errstate(all="ignore"):
-                weights[row], pareto_k[row] = array_stats.psislw(densities)
-        else:
-            weights[row] = -densities - np.logaddexp.reduce(-densities)
+    weights, pareto_k = (np.array(part) for part in zip(*map(_smoothed, logs), strict=True))
     elpd = np.logaddexp.reduce(weights + logs, axis=1) + outcome._log_jacobian(table[rows], fit._schema)
     pointwise = pl.DataFrame({"row": rows, "elpd": elpd, "pareto_k": pareto_k})
     return Loo(float(elpd.sum()), _standard_error(elpd), int((pareto_k > _MAX_PARETO_K).sum()), pointwise)

@@ -26,6 +26,7 @@ class Range(NamedTuple):
 
 REAL = Range(-1e50, 1e50, "a finite number")
 POSITIVE = Range(1e-50, 1e50, "a positive, finite number")
+FRACTION = Range(1e-6, 1 - 1e-6, "a number between 0 and 1")
 PROBABILITY = Range(0.0, 1.0, "a number from 0 to 1")
 
 
@@ -98,6 +99,10 @@ def whole(name: str, value: object, low: int = 1, high: int = 10**12) -> int:
     if isinstance(value, numbers.Integral) and _is_number(value) and low <= int(value) <= high:
         return int(value)
     raise ModelError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+
+
+def checked_coverage(coverage: float) -> float:
+    return one_of("`coverage`", coverage, FRACTION)
 
 
 def flag(name: str, value: object) -> bool:

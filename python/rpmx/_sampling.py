@@ -5,7 +5,7 @@ import dataclasses
 import json
 import secrets
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, Self, cast
@@ -111,14 +111,17 @@ def sample(
     if earlier:
         settings = earlier.settings
         pieces = zip(earlier.chains(), chains, strict=True)
-        chains = [cast(Chain, tuple(map(np.concatenate, zip(old, new, strict=True)))) for old, new in pieces]
+        chains = [_joined(piece) for piece in pieces]
     chains = [chain for chain in chains if len(chain[-1])]
     if not chains:
         return None, interrupted
     draws = min(len(chain[-1]) for chain in chains) // 2
     settings = dataclasses.replace(settings, chains=len(chains), draws=draws)
-    fields = zip(*(_first_draws(chain, draws) for chain in chains), strict=True)
-    return Sample(model, table, settings, names, *map(np.concatenate, fields)), interrupted
+    return Sample(model, table, settings, names, *_joined(_first_draws(chain, draws) for chain in chains)), interrupted
+
+
+def _joined(chains: Iterable[Chain]) -> Chain:
+    return cast(Chain, tuple(np.concatenate(field) for field in zip(*chains, strict=True)))
 
 
 def _run(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rpmx._fit import Fit
 
 _WIDTH = 110
+_NAME_WIDTH = 32
 _COLUMNS_SHOWN = 20
 _CLUSTERS_SHOWN = 8
 _PROFILES_SHOWN = 12
@@ -45,7 +46,13 @@ def _wrap(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False)
 
 
+def _shortened(name: str) -> str:
+    half = _NAME_WIDTH // 2
+    return name if len(name) <= _NAME_WIDTH else f"{name[:half]}…{name[1 - half :]}"
+
+
 def _aligned(rows: list[list[str]], right: bool = False) -> Iterator[str]:
+    rows = [[_shortened(row[0]), *row[1:]] for row in rows]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for row in rows:
         cells = (

@@ -6,20 +6,23 @@ use super::Posterior;
 use super::new_rows::log_densities;
 use crate::error::Result;
 use crate::math::random::{self, Rng};
-use crate::math::vector::{Block, LANES, blocks_for, lane_mut};
+use crate::math::vector::{Block, LANES, lane_mut};
 use crate::runtime::Job;
 use crate::state::State;
 
-/// The prior's log weights for a fitted row that has been taken out of slot `own`.
+/// The prior's log weights for a fitted row that has been taken out of slot `own`. The scratch slots share the
+/// weight of a new cluster, which averages over its kept parameters as in Neal's algorithm 8.
 fn seats(state: &mut State, own: usize) -> Vec<Block> {
     let clusters = state.partition.clusters();
-    let mut weights = vec![Block([f64::NEG_INFINITY; LANES]); blocks_for(clusters + 1)];
+    let mut weights = vec![Block([f64::NEG_INFINITY; LANES]); state.scratch() / LANES];
     for (slot, size) in state.partition.sizes().enumerate() {
         *lane_mut(&mut weights, slot) = state.prior.log_join((size - usize::from(slot == own)).max(1));
     }
-    // A row that is alone leaves its own cluster as the new one.
+    // A row that is alone leaves its own cluster as a new one.
     let (new, others) = if state.partition.size(own) == 1 { (own, clusters - 1) } else { (clusters, clusters) };
-    *lane_mut(&mut weights, new) = state.prior.log_open(others);
+    let share = state.prior.log_open(others) - (LANES as f64 + 1.0).ln();
+    *lane_mut(&mut weights, new) = share;
+    weights.push(Block([share; LANES]));
     weights
 }
 
@@ -40,6 +43,9 @@ impl Posterior<'_> {
             let visit = |&draw: &usize| {
                 let (mut rng, mut answers) = (random::stream(self.seed, draw as u64), Vec::new());
                 state.restore(self.draws[draw])?;
+                for slot in state.scratch()..state.scratch() + LANES {
+                    state.factors.each(|factor| factor.open(slot, &mut rng));
+                }
                 for &row in rows {
                     job.check()?;
                     let slot = state.partition.label(row);

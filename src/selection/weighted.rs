@@ -40,7 +40,7 @@ pub struct Weighted<F: Family> {
 pub struct SwitchedLaw<L> {
     law: L,
     switches: Option<usize>,
-    /// For describing a cluster: the weight, and the background that makes up the rest.
+    /// For drawing a value: the weight, and the background that makes up the rest.
     mixed_with: Option<(f64, L)>,
 }
 
@@ -69,11 +69,7 @@ impl<L: Law> Law for SwitchedLaw<L> {
     }
 
     fn describe(&self, report: &mut dyn FnMut(usize, f64)) {
-        let Some((weight, background)) = &self.mixed_with else { return self.law.describe(report) };
-        let mut rest = Vec::new();
-        background.describe(&mut |_, value| rest.push((1.0 - weight) * value));
-        let mut rest = rest.into_iter();
-        self.law.describe(&mut |column, value| report(column, weight * value + rest.next().unwrap_or(0.0)));
+        self.law.describe(report);
     }
 }
 

@@ -10,6 +10,7 @@ from rpmx import outcomes
 from rpmx._clusters import Profile, cluster_table, profiles
 from rpmx._coclustering import coclustering
 from rpmx._columns import Column
+from rpmx._part import checked_coverage
 from rpmx._plots._canvas import MOST_PANELS, RED, Array, Estimates, chosen, grid, intervals, label, showing
 from rpmx._plots._rows import dates
 from rpmx.outcomes._base import ENDS
@@ -51,9 +52,7 @@ def heat_map(fit: "Fit") -> "Figure":
 
 
 def cluster_profiles(fit: "Fit", covariates: Sequence[str] | None, coverage: float) -> "Figure":
-    from rpmx._fit import _checked
-
-    labels, coverage, schema = fit.partition(), _checked(coverage), fit._schema
+    labels, coverage, schema = fit.partition(), checked_coverage(coverage), fit._schema
     described = {profile.column.name: _quantities(profile, labels) for profile in profiles(fit, labels)}
     total = sum(map(len, described.values()))
     responses = [described.pop(column.name, []) for column in schema.columns[: schema.responses]]
