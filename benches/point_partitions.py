@@ -42,9 +42,8 @@ def main() -> None:
     arguments = parser.parse_args()
     probe = [arguments.rscript, "-e", "library(salso)"]
     found = shutil.which(probe[0]) and subprocess.run(probe, capture_output=True).returncode == 0
-    print(
-        "| rows | seed | loss | seconds | expected loss | salso's seconds | salso's loss |\n|--:|--:|---|--:|--:|--:|--:|"
-    )
+    print("| rows | seed | loss | seconds | expected loss | salso's seconds | salso's loss |")
+    print("|--:|--:|---|--:|--:|--:|--:|")
     for rows in arguments.rows:
         for seed in range(1, arguments.seeds + 1):
             draws = workloads.partition_draws(np.random.default_rng(seed), rows)

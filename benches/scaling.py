@@ -1,4 +1,4 @@
-"""How fits and summaries grow with the table, in CPU seconds. Each case has a process of its own, for its peak memory."""
+"""How fits and summaries grow with the table, in CPU seconds. Each case has its own process, for its peak memory."""
 
 import multiprocessing
 import resource

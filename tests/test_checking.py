@@ -27,10 +27,11 @@ REFITTED = [
 def test_loo_agrees_with_refits(name):
     model, table = CASES[name], pl.DataFrame(TABLE)
     loo = model.fit(table, draws=5000, thin=2, seed=1).loo().pointwise
-    for row, elpd in loo.select("row", "elpd").filter(pl.col("row").is_in([1, 5])).rows():
+    for row, elpd, pareto_k in loo.filter(pl.col("row").is_in([1, 5])).rows():
         kept = table.filter(pl.int_range(pl.len()) != row)
         refit = model.fit(kept, draws=5000, seed=2).log_predictive(table[row])
-        assert elpd == pytest.approx(refit.item(), abs=0.06)
+        # From a Pareto k of 0.5 on, the importance weights have no variance.
+        assert elpd == pytest.approx(refit.item(), abs=0.04 if pareto_k < 0.5 else 0.15)
 
 
 def test_loo_is_in_the_users_units(data):
@@ -61,7 +62,9 @@ def test_simulated_responses_follow_the_prediction(data):
     result, new = fit(data), {"x": [0.0, 8.0], "site": ["north", None]}
     values = result.simulate(new, draws=20_000, seed=1)["y"].to_numpy().reshape(-1, 2)
     expected = result.predict(new, coverage=0.5)
-    assert_allclose(np.quantile(values, [0.25, 0.75], axis=0).T, expected["lower", "upper"].to_numpy(), atol=0.03)
+    below = [(values < expected[end].to_numpy()).mean(axis=0) for end in ("lower", "upper")]
+    # Four standard errors of a share of 20,000.
+    assert_allclose(below, [[0.25] * 2, [0.75] * 2], atol=0.012)
     assert abs(np.corrcoef(values.T)[0, 1]) < 0.05
 
 

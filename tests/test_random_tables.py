@@ -3,6 +3,7 @@
 import contextlib
 
 import numpy as np
+import polars as pl
 import pytest
 import rpmx
 from hypothesis import HealthCheck, Phase, given, settings
@@ -107,7 +108,10 @@ def check(model, data, new):
     if model.outcome:
         predicted = result.predict(new)
         assert_finite(predicted)
-        assert (predicted["lower"] <= predicted["upper"]).all()
+        if "lower" in predicted.columns:
+            assert (predicted["lower"] <= predicted["upper"]).all()
+        else:
+            np.testing.assert_allclose(predicted.select(pl.selectors.starts_with("p_")).sum_horizontal(), 1)
         assert np.isfinite(result.log_predictive(new)).all()
 
 

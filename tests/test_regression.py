@@ -260,7 +260,7 @@ def test_a_preset_runs_pickles_and_prints_as_code(data, model):
         ("rpmx.rpms('y', paper='yes')", ModelError, "`paper`"),
         ("rpmx.rpms('y', selection=selection.Weighted)", ModelError, "`selection`"),
         ("rpmx.spiked_dp('y', selection=selection.Weighted())", ModelError, "`selection`"),
-        ("run(rpmx.rpms('site'))", ModelError, "'site'"),
+        ("run(rpmx.rpms(outcomes.Normal('site')))", DataError, "'site'"),
         ("run(rpmx.rpms(outcomes.Normal('y', predictors=['age'])))", DataError, "'age'"),
         ("run(rpmx.rpms(outcomes.Normal('y', confounders=['age'])))", DataError, "'age'"),
         ("run(rpmx.dp_mixture()).coefficients()", ModelError, "no coefficients"),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from rpmx import priors, similarities
-from rpmx._columns import Column, Levels, Measurements, Ranks
+from rpmx._columns import Column, Levels, Measurements
 from rpmx._part import spec
 from rpmx._schema import Schema, SchemaBuilder
 from rpmx._table import Table
@@ -60,7 +60,7 @@ def bind(model: "Model", table: Table) -> tuple["Model", Schema, Floats]:
 
 def _by_type(model: "Model", column: Column) -> similarities.Similarity:
     if isinstance(column, Levels):
-        return similarities.Ordinal() if isinstance(column, Ranks) else similarities.Categorical()
+        return similarities.Categorical()
     if model.continuous is None and isinstance(model.selection, Weighted):
         # At a fixed variance below its own, even a column of noise would be worth splitting on.
         return similarities.Normal(variance=priors.InverseGamma())

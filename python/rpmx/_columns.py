@@ -204,13 +204,14 @@ class Ordering:
 
     def learn(self, values: Values, scaling: Scaling) -> Ranks:
         column = Ranks.learn(values, scaling)
-        if self.levels is None:
-            if values.kind == "word" and not values.ordered:
+        order = values.order if self.levels is None else self.levels
+        if order is None:
+            if values.kind == "word":
                 raise DataError(
                     f"Column {values.name!r} holds words, whose order is unknown. Give `levels` from lowest to highest."
                 )
             return column
-        ranks = {loosely(str(level)): rank for rank, level in enumerate(self.levels)}
+        ranks = {loosely(str(level)): rank for rank, level in enumerate(order)}
         if strays := [repr(level) for level in column.levels if loosely(level) not in ranks]:
             raise DataError(f"Column {values.name!r} holds {listing(strays)}, which `levels` does not list.")
         ordered = sorted(zip(column.levels, column.shares, strict=True), key=lambda pair: ranks[loosely(pair[0])])

@@ -14,7 +14,7 @@ from rpmx import _coefficients, _core, _curves, _diagnostics, _simulation, _unce
 from rpmx._binding import members, similarities_of
 from rpmx._clusters import cluster_table, profiles
 from rpmx._coclustering import coclustering
-from rpmx._errors import ConvergenceWarning, Interrupted, ModelError, suggestion, warn
+from rpmx._errors import ConvergenceWarning, DataError, Interrupted, ModelError, suggestion, warn
 from rpmx._loo import Loo, loo
 from rpmx._part import FRACTION, POSITIVE, checked_coverage, one_of, whole
 from rpmx._plots import Plots
@@ -236,9 +236,11 @@ class Fit:
         )
         rows = self._new_rows(table, given=outcome._responses())
         outcome._check_rows(rows, schema)
-        outcome._refuse(
-            ~self._has_response(rows), schema.columns[0].name, "is missing, so the response has no density,"
-        )
+        if (lacking := ~self._has_response(rows)).any():
+            raise DataError(
+                f"The response {schema.columns[0].name!r} is missing in row {lacking.argmax()}, so it has no density. "
+                "Leave that row out."
+            )
         return _core.log_predictive(self._sample, rows) + outcome._log_jacobian(rows, schema)
 
     def loo(self) -> Loo:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rpmx._columns import Column, Levels, Measurements, Ordering, Reading, Scaling, observed
+from rpmx._columns import Column, Levels, Measurements, Reading, Scaling, observed
 from rpmx._errors import DataError, DataWarning, listing, warn
 from rpmx._table import Table
 from rpmx._values import Floats, Values
@@ -55,8 +55,7 @@ class SchemaBuilder:
     """Learns a schema from the training rows, column by column."""
 
     def __init__(self, table: Table, standardize: bool) -> None:
-        if table.rows < 2:
-            raise DataError(f"The table has {'one row' if table.rows else 'no rows'}. A fit needs at least two.")
+        check_rows(table)
         self._table, self._standardize = table, standardize
         self._columns: list[Column] = []
         self._numbers: list[Floats] = []
@@ -104,7 +103,13 @@ class SchemaBuilder:
         )
 
 
+def check_rows(table: Table) -> None:
+    if table.rows < 2:
+        raise DataError(f"The table has {'one row' if table.rows else 'no rows'}. A fit needs at least two.")
+
+
 def read_response(table: Table, name: str, reading: Reading | None = None) -> Values:
+    check_rows(table)
     values = table[name].read(reading.wants if reading else None)
     if (reason := _uninformative(values)) and not (reason == "constant" and reading and reading.may_be_constant):
         raise DataError(f"The response {name!r} is {reason}, so there is nothing to model.")
@@ -115,8 +120,6 @@ def read_response(table: Table, name: str, reading: Reading | None = None) -> Va
 
 def default_reading(values: Values) -> Reading:
     """Words, booleans and two-valued numbers are levels. Other numbers, whole or not, are measurements."""
-    if values.ordered and len(values.words) > 2:
-        return Ordering(None)
     two_valued = (
         values.kind == "number" and len(observed(values)) == 2 and np.count_nonzero(~np.isnan(values.numbers)) > 2
     )

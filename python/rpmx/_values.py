@@ -48,8 +48,8 @@ class Values:
     kind: Kind
     numbers: Floats
     words: tuple[str, ...] = ()
-    ordered: bool = False
-    """Whether the words are in an order that the column's type gave them."""
+    order: tuple[str, ...] | None = None
+    """The order that the column's type gives its words, if any."""
 
     def label(self, number: float) -> str:
         """One value as a reader would write it."""
@@ -173,11 +173,11 @@ class Cells:
         return [None if text is None else usual[text.casefold()] for text in texts]
 
     def _words(self, texts: list[str | None], codes: NDArray[np.intp]) -> Values:
-        ranks = {_tidy(_text(level) or ""): rank for rank, level in enumerate(self.order or ())}
-        words = sorted({text for text in texts if text is not None}, key=lambda word: (ranks.get(word, 0), word))
+        words = sorted({text for text in texts if text is not None})
+        order = None if self.order is None else tuple(_tidy(_text(level) or "") for level in self.order)
         positions: dict[str | None, int] = {word: position for position, word in enumerate(words)}
         numbers = np.array([positions.get(text) for text in texts], dtype=np.float64)
-        return Values(self.name, "word", numbers[codes], tuple(words), self.order is not None)
+        return Values(self.name, "word", numbers[codes], tuple(words), order)
 
 
 def is_short_code(text: str) -> bool:

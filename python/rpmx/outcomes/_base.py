@@ -55,7 +55,7 @@ class Outcome(Part, abstract=True):
         """Fail unless the response's columns, which come first in `values`, fit together."""
 
     @staticmethod
-    def _refuse(wrong: NDArray[np.bool_] | np.bool_, column: str, problem: str) -> None:
+    def _refuse(wrong: NDArray[np.bool_], column: str, problem: str) -> None:
         if wrong.any():
             raise DataError(f"Column {column!r} {problem} in row {wrong.argmax()}. Correct it, or leave the row out.")
 

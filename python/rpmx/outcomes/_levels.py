@@ -35,7 +35,7 @@ class _OfLevels(Generalized, abstract=True):
 class Binary(_OfLevels):
     """A response with two levels, of which the second has log odds η. See `Regression` for η.
 
-    Levels are in sorted order, or in that of a column with an ordered type.
+    Levels are in sorted order.
 
     Args:
         trials: A column of numbers of trials. The response then counts the successes among them, and
