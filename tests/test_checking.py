@@ -85,6 +85,11 @@ def test_the_prior_knows_nothing_of_the_response(data):
     assert prior.predict({"x": [0]})["mean"].item() == pytest.approx(data["y"].mean())
 
 
+def test_prior_cut_points_stay_in_order():
+    prior = rpmx.ppmx(rpmx.outcomes.Ordinal("y"), []).prior({"y": np.arange(30) % 5}, draws=200, seed=1)
+    assert prior.predict({"y": [0]}).to_numpy().sum() == pytest.approx(1)
+
+
 def test_a_resumed_fit_keeps_its_draws_and_adds_more(data):
     first = rpmx.rpms("y", selection=rpmx.selection.Weighted()).fit(data, **SHORT)
     longer = first.resume(300)

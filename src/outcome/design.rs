@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use serde::Deserialize;
+use smallvec::SmallVec;
 
 use crate::draws::{Tape, Trace};
 use crate::error::{Result, ensure};
@@ -191,6 +192,21 @@ impl Design {
     #[inline(always)]
     pub fn predict(&self, coefficients: &[f64], row: &[f64]) -> f64 {
         self.terms.iter().zip(coefficients).map(|(term, coefficient)| coefficient * term.value(row)).sum()
+    }
+
+    /// Each channel's `start` plus these terms of a row times their coefficients.
+    pub fn shifted(
+        &self,
+        start: &[f64],
+        coefficients: impl Iterator<Item = (usize, f64)>,
+        row: &[f64],
+    ) -> SmallVec<[f64; 8]> {
+        let mut eta = SmallVec::from_slice(start);
+        for (term, value) in coefficients {
+            let channels = self.channels[term].map_or(0..eta.len(), |channel| channel..channel + 1);
+            eta[channels].iter_mut().for_each(|eta| *eta += value * self.terms[term].value(row));
+        }
+        eta
     }
 
     /// Updates the slabs' learned means and variances, given each included term with its coefficient.

@@ -64,6 +64,10 @@ impl Likelihood for Ordinal {
         ordered.select(vector::ln(probability), splat(-1e300))
     }
 
+    fn admits(&self, eta: &[f64]) -> bool {
+        eta.is_sorted_by(|a, b| a >= b)
+    }
+
     fn simulate(&self, eta: &[f64], row: &mut [f64], rng: &mut Rng) {
         let noise = random::normal(rng, 0.0, 1.0);
         row[self.column] = eta.iter().filter(|&&eta| eta > noise).count() as f64;

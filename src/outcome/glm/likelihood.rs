@@ -46,6 +46,11 @@ pub trait Likelihood: Clone + Send + Sync + 'static {
         0.0
     }
 
+    /// Whether these linear predictors make a distribution. Without responses, nothing else would see to that.
+    fn admits(&self, _eta: &[f64]) -> bool {
+        true
+    }
+
     /// Draws a row's response.
     fn simulate(&self, eta: &[f64], row: &mut [f64], rng: &mut Rng);
 

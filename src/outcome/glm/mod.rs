@@ -82,14 +82,8 @@ impl<L: Likelihood> Glm<L> {
 
     /// A row's linear predictors in a slot.
     fn linear_predictors(&self, slot: usize, row: &[f64]) -> SmallVec<[f64; 8]> {
-        let own = self.clusters[slot].iter().map(|&(term, value)| (&self.predictors, term, value));
-        let shared = self.effects.iter().enumerate().map(|(term, &value)| (&self.confounders, term, value));
-        let mut eta = SmallVec::from_slice(&self.shifts);
-        for (design, term, value) in own.chain(shared) {
-            let channels = design.channels[term].map_or(0..eta.len(), |channel| channel..channel + 1);
-            eta[channels].iter_mut().for_each(|eta| *eta += value * design.terms[term].value(row));
-        }
-        eta
+        let shared = self.confounders.shifted(&self.shifts, self.effects.iter().copied().enumerate(), row);
+        self.predictors.shifted(&shared, self.clusters[slot].iter().copied(), row)
     }
 
     #[inline(always)]
@@ -235,7 +229,11 @@ impl<L: Likelihood> Factor for Glm<L> {
         let (mut problems, shared): (Vec<_>, Vec<_>) = parts.unzip();
         update::update_indicators(&mut problems, &mut clusters, predictors, partition, rng);
         problems.iter_mut().zip(&shared).for_each(|(problem, shared)| problem.absorb(shared, effects, -1.0));
-        update::refresh(&problems.iter().zip(&shared).collect::<Vec<_>>(), effects, rng);
+        let mut proposed = effects.clone();
+        update::refresh(&problems.iter().zip(&shared).collect::<Vec<_>>(), &mut proposed, rng);
+        if likelihood.admits(&confounders.shifted(shifts, proposed.iter().copied().enumerate(), table.row(0))) {
+            *effects = proposed;
+        }
         confounders.update_slabs(effects.iter().copied().enumerate(), rng);
         predictors.update_slabs(clusters.iter().flatten().copied(), rng);
         clusters.into_iter().enumerate().for_each(|(slot, included)| self.set(slot, included));
