@@ -50,7 +50,7 @@ def _groups(surface, data, fitted, grid):
     groups, used, sides = [], {}, []
     for name in surface.covariates:
         lines, curve = _functions(data[name], fitted[name], surface.waves)
-        own = [(lines, scale("line", 1.25))] + ([(curve, scale("curve", 0.5))] if curve else [])
+        own = [(lines, scale("line", 4.0))] + ([(curve, scale("curve", 0.5))] if curve else [])
         groups, used[name] = groups + own, sum(scales for _, scales in own) > 0
         sides.append((lines, _functions(data[name], fitted[name], min(surface.waves, 2))[1] or lines))
     if surface.interactions and len(sides) == 2:

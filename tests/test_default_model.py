@@ -10,6 +10,7 @@ import rpmx
 from conftest import three_groups
 from numpy.testing import assert_allclose, assert_array_equal
 from rpmx import DataError, DataWarning, ModelError, outcomes, partitions, priors, selection, similarities
+from scipy import stats
 from simulated import OUTCOMES, REGRESSIONS, grouped, respond
 from small_fits import SHORT, assert_finite, changed, roughly_profiled, together, unconverged
 from test_partition_priors import PRIORS
@@ -394,12 +395,27 @@ def test_it_beats_a_line_on_a_curved_and_interacting_truth_and_covers_as_it_clai
     assert np.mean((lower < y[300:]) & (y[300:] < upper)) == pytest.approx(0.9, abs=0.05)
 
 
-@pytest.mark.parametrize("outcome", [outcomes.Count, outcomes.NegativeBinomial])
-def test_scattered_counts_on_a_long_tailed_covariate_do_not_run_away(outcome):
+def test_scattered_counts_on_a_long_tailed_covariate_do_not_run_away():
     rng = np.random.default_rng(0)
     size, noise = rng.lognormal(0, 1.2, 300), rng.normal(size=300)
     mean = 5 * np.sqrt(size)
     table = {"y": rng.poisson(mean * rng.gamma(1.5, 1 / 1.5, 300)), "size": size, "noise": noise}
-    result = fit(table, outcome("y"))
+    result = fit(table, outcomes.Count("y"))
     assert np.median(np.abs(np.log(result.predict(table)["mean"].to_numpy() / mean))) < 0.25
     assert result.predict({"size": [10 * size.max()], "noise": [0.0]})["mean"][0] < 10 * table["y"].max()
+
+
+def test_scatter_in_counts_is_not_mistaken_for_signal():
+    rng = np.random.default_rng(0)
+    noise = {f"x{j}": rng.normal(size=300) for j in range(15)}
+    table = pl.DataFrame({"y": rng.poisson(rng.gamma(1.2, 20 / 1.2, 300))} | noise)
+    means = fit(table.head(120), outcomes.Count("y")).predict(table.tail(180))["mean"].to_numpy()
+    assert np.std(np.log(means)) < 0.2
+
+
+def test_poisson_counts_get_intervals_no_wider_than_they_need():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    result = fit({"y": rng.poisson(30 * np.exp(0.3 * x)), "x": x}, outcomes.Count("y"))
+    ends = result.predict({"x": [0.0]}).select("lower", "upper").row(0)
+    assert_allclose(ends, stats.poisson(30).ppf([0.05, 0.95]), atol=2)

@@ -28,16 +28,22 @@ def fit(data: Data, response: Response, covariates: Covariates = None, **samplin
 def subgroup_regression(response: Response, covariates: Covariates = None, **parts: Any) -> Model:
     """A regression in each cluster, as a small departure from a surface that all share.
 
-    The surface predicts, so the clusters need not be many, and tempered similarities keep them few.
+    The surface predicts, so the clusters need not be many, and tempered similarities keep them few. A `Count` is
+    fitted as a `NegativeBinomial`.
     """
     defaults: dict[str, Any] = {
         "predictors": "all",
         "surface": outcomes.Surface(),
-        # Counts may scatter more than their likelihood allows, and then need clusters with rates far apart.
-        "intercept_prior": priors.Normal(0.0, 1.0 if isinstance(response, outcomes.Count) else 0.05),
+        "intercept_prior": priors.Normal(0.0, 0.05),
         "variance": priors.InverseGamma(8.0, priors.LogUniform(0.005, 10.0)),
         "warp": "auto",
     }
+    if type(response) is outcomes.Count:
+        # The surface would mistake any scatter beyond a Poisson count's for signal.
+        response = outcomes.NegativeBinomial(**response._arguments())
+    if isinstance(response, outcomes.Count):
+        # Surplus zeros need a cluster with a rate far below the others'.
+        defaults["intercept_prior"] = priors.Normal(0.0, 1.0)
     continuous = parts.get("continuous", similarities.Normal(priors.LogUniform(0.1, 1.5)))
     tempered = not parts.get("selection") and not isinstance(continuous, similarities.OwnVariance)
     return Model(_outcome(response, **defaults), covariates, **{"continuous": continuous, "tempered": tempered} | parts)

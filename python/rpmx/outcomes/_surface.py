@@ -17,7 +17,7 @@ from rpmx._schema import Schema
 
 _LINE, _COARSE, _FINE = range(3)
 # Each kind of group's prior count for all scales together. That for zero is 1, or more among many covariates.
-_MAIN_COUNTS, _PAIR_COUNTS = (1.25, 0.5, 0.5), (0.5, 0.5)
+_MAIN_COUNTS, _PAIR_COUNTS = (4.0, 0.5, 0.5), (0.5, 0.5)
 _COARSE_WAVES = 3
 # A position is this much the covariate's rank, and for the rest its value.
 _RANK_SHARE = 0.6
