@@ -69,6 +69,12 @@ impl Likelihood for Survival {
         total
     }
 
+    /// With hazards in proportion, a row's cumulative hazard is as good as a time under a constant one.
+    fn pooled(&self) -> Option<&Self> {
+        static CONSTANT: Survival = Survival { column: 0, status: 0, cuts: Vec::new(), horizon: 0.0 };
+        (!self.cuts.is_empty()).then_some(&CONSTANT)
+    }
+
     /// An uncensored time.
     fn simulate(&self, eta: &[f64], row: &mut [f64], rng: &mut Rng) {
         let mut risk = -random::ln_uniform(rng);

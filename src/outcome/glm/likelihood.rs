@@ -47,6 +47,12 @@ pub trait Likelihood: Clone + Send + Sync + 'static {
     /// It also fills `slopes`, unless that is empty.
     fn evaluate<S: Simd>(&self, simd: S, response: [Vector<S>; 2], eta: &[Block], slopes: &mut [Slopes]) -> Vector<S>;
 
+    /// A likelihood of one channel that does as well for terms that enter all channels, once each row's first response
+    /// is replaced by its total curvature. It spares those terms a pass over the channels.
+    fn pooled(&self) -> Option<&Self> {
+        None
+    }
+
     /// The part of the log density that [`Likelihood::evaluate`] leaves out, as it depends on the row alone.
     fn log_constant(&self, _row: &[f64]) -> f64 {
         0.0

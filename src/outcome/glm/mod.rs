@@ -5,13 +5,14 @@
 
 mod laplace;
 mod likelihood;
+mod problem;
 mod response;
 mod score;
 mod update;
 
 use fearless_simd::{Level, dispatch};
-pub use laplace::Problem;
 pub use likelihood::{Likelihood, MAX_ETA, Slopes};
+pub use problem::Problem;
 use rand::RngExt;
 use rayon::prelude::*;
 use serde::Deserialize;

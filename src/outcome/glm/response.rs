@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::laplace::entered;
+use super::problem::entered;
 use super::{Likelihood, Slopes};
 use crate::math::vector::{Block, LANES, Vector, blocks_for};
 use crate::outcome::surface::{Derivatives, Response};

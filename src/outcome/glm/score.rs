@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::laplace::entered;
+use super::problem::entered;
 use super::{Glm, Likelihood};
 use crate::math::vector::{Block, Vector};
 use crate::outcome::common::Entry;

@@ -1,7 +1,8 @@
 //! Proposals and updates for a generalised linear model's coefficients.
 
-use super::laplace::{self, Problem, Unknowns};
+use super::laplace;
 use super::likelihood::Likelihood;
+use super::problem::{Problem, Unknowns};
 use crate::math::random::{self, Rng};
 use crate::math::special::{ln_add_exp, logistic};
 use crate::outcome::design::{Design, Included};
