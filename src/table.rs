@@ -4,6 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Result, ensure};
+use crate::math::vector::LANES;
+
+/// Tables of more values than this leave the caches. Their scattered rows are fetched this many at a time.
+const CACHED_VALUES: usize = 1 << 17;
+const FETCHED_ROWS: usize = 64;
 
 /// A row-major table in which NaN is a missing value and a category is its level's index.
 ///
@@ -57,6 +62,17 @@ impl Table {
     #[inline]
     pub fn row(&self, row: usize) -> &[f64] {
         &self.values[row * self.width..][..self.width]
+    }
+
+    /// These rows' numbers. It reads the rows ahead, a few at a time, so that their waits for memory overlap.
+    pub fn fetching<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = usize> + 'a {
+        rows.chunks(FETCHED_ROWS).flat_map(|rows| {
+            if self.values.len() > CACHED_VALUES {
+                let lines = |row: &[f64]| row.iter().step_by(LANES).sum::<f64>() + row[self.width - 1];
+                std::hint::black_box(self.select(rows).iter().map(lines).sum::<f64>());
+            }
+            rows.iter().map(|&row| row as usize)
+        })
     }
 
     /// Consecutive rows, one after another.

@@ -24,7 +24,7 @@ pub struct Chain {
     split_merge: SplitMerge,
     /// Under the blocked sampler, rows that get a collapsed visit too. Tiny clusters are made of such, and would
     /// otherwise come and go slowly. Only warm-up changes the list.
-    strays: Vec<usize>,
+    strays: Vec<u32>,
     sweeps: u64,
 }
 
@@ -78,7 +78,7 @@ impl Chain {
                 if schedule.gibbs {
                     moved = self.gibbs.sweep(layer, prior, 0..layer.partition.rows(), rng, job)?;
                 } else if !self.strays.is_empty() {
-                    self.gibbs.sweep(layer, prior, self.strays.iter().copied(), rng, job)?;
+                    self.gibbs.sweep(layer, prior, layer.table.fetching(&self.strays), rng, job)?;
                 }
                 for attempt in 0..schedule.split_merges {
                     split_merge.largest = schedule.largest_split(self.sweeps, attempt, layer.partition.rows());

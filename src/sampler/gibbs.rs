@@ -121,7 +121,7 @@ impl Gibbs {
     }
 
     /// The rows, this share of all, that a new cluster would suit best beside the large ones.
-    pub fn strays(&mut self, layer: &mut Layer, prior: &mut Seating, share: f64, job: &Job) -> Result<Vec<usize>> {
+    pub fn strays(&mut self, layer: &mut Layer, prior: &mut Seating, share: f64, job: &Job) -> Result<Vec<u32>> {
         self.write_seats(layer, prior);
         let (vacant, count) = (layer.partition.clusters(), (share * layer.partition.rows() as f64) as usize);
         let large: Vec<usize> = (0..vacant).filter(|&slot| layer.partition.size(slot) > count / 10).collect();
@@ -130,10 +130,10 @@ impl Gibbs {
             job.check()?;
             dispatch!(self.level, simd => self.score(simd, layer, row, None));
             let best = large.iter().map(|&slot| lane(&self.scores, slot)).fold(f64::MIN, f64::max);
-            fits.push((best - lane(&self.scores, vacant), row));
+            fits.push((best - lane(&self.scores, vacant), row as u32));
         }
         fits.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
-        let mut rows: Vec<usize> = fits[..count].iter().map(|fit| fit.1).collect();
+        let mut rows: Vec<u32> = fits[..count].iter().map(|fit| fit.1).collect();
         rows.sort_unstable();
         Ok(rows)
     }

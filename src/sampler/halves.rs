@@ -67,18 +67,18 @@ impl Halves {
 
             let end = self.rows.len().min(next + (BATCH_GROWTH * next as f64) as usize);
             let (log_prior, mut inverse) = (prior.log_join(taken[1]) - prior.log_join(taken[0]), 1.0);
-            for &row in &self.rows[next..end] {
+            for row in table.fetching(&self.rows[next..end]) {
                 job.check()?;
-                let (mut scores, values) = ([Block([f64::NEG_INFINITY; LANES])], table.row(row as usize));
+                let (mut scores, values) = ([Block([f64::NEG_INFINITY; LANES])], table.row(row));
                 scores[0].0[..2].fill(0.0);
                 each(&mut |factor| factor.score(values, None, scratch / LANES, &mut scores));
                 let log_odds = log_prior + scores[0].0[1] - scores[0].0[0];
                 let (likelier, against) = (usize::from(log_odds > 0.0), (-log_odds.abs()).exp());
                 let side = match &replay {
-                    Some(replay) => usize::from(partition.label(row as usize) == replay.second),
+                    Some(replay) => usize::from(partition.label(row) == replay.second),
                     None => likelier ^ usize::from(random::uniform(rng) * (1.0 + against) < against),
                 };
-                self.sides[side].push(row);
+                self.sides[side].push(row as u32);
                 log_probability -= if side == likelier { 0.0 } else { log_odds.abs() };
                 inverse *= 1.0 + against;
                 if inverse > 1e100 {
