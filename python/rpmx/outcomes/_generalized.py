@@ -21,6 +21,8 @@ class Generalized(Regression, abstract=True):
     """
 
     _has_log_link: ClassVar[bool] = False
+    # A row says too little to tell smaller scales from 0, and groups that have them only slow the chains.
+    _surface_scales = (0.1, 0.2, 0.4, 0.8, 1.5)
 
     def _likelihood(self, schema: Schema) -> Spec:
         """The core's name for the outcome, and its settings besides the response's column."""

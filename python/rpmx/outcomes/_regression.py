@@ -35,6 +35,7 @@ class Regression(Outcome, abstract=True):
 
     # In about this many predictors, a cluster departs a little from the surface.
     _departures: ClassVar[int] = 4
+    _surface_scales: ClassVar[Sequence[float]] = (0.015, 0.04, 0.1, 0.25, 0.6, 1.5)
 
     _: dataclasses.KW_ONLY
     predictors: Sequence[str] | Literal["all"] | None = None
@@ -105,7 +106,7 @@ class Regression(Outcome, abstract=True):
         }
         confounders = [name for name in self.confounders if name in schema]
         smoothed = [name for name in self._smoothed(covariates) if name in schema]
-        surface = self.surface._resolve(smoothed, len(values)) if self.surface else None
+        surface = self.surface._resolve(smoothed, len(values), self._surface_scales) if self.surface else None
         return dataclasses.replace(outcome, predictors=predictors, confounders=confounders, surface=surface, **spikes)
 
     def _linear_predictor(self, schema: Schema, is_exponentiated: bool = False) -> Spec:

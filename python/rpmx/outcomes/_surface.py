@@ -35,14 +35,15 @@ class Surface(Part):
         waves: The most cosine terms in a covariate's curve. With 0 there are only lines. By default from 3 to 12, the
             more the more rows there are for each covariate.
         interactions: Whether it has products of two covariates' terms.
-        scales: The standard deviations that a group of coefficients may have, besides 0.
+        scales: The standard deviations that a group of coefficients may have, besides 0. By default six from 0.015 to
+            1.5 for a continuous response, and five from 0.1 to 1.5 under a link.
     """
 
     covariates: Sequence[str] | Literal["all"] = "all"
     _: dataclasses.KW_ONLY
     waves: int | None = None
     interactions: bool = True
-    scales: Sequence[float] = (0.015, 0.04, 0.1, 0.25, 0.6, 1.5)
+    scales: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.covariates, str) and self.covariates == "all"):
@@ -50,26 +51,29 @@ class Surface(Part):
         if self.waves is not None:
             self._convert("waves", lambda name, value: whole(name, value, low=0, high=100))
         self._convert("interactions", flag)
-        self._convert("scales", lambda name, value: increasing(name, value, POSITIVE))
-        whole(f"{self._name()}: the number of `scales`", len(self.scales), high=100)
+        if self.scales is not None:
+            self._convert("scales", lambda name, value: increasing(name, value, POSITIVE))
+            whole(f"{self._name()}: the number of `scales`", len(self.scales), high=100)
 
-    def _resolve(self, names: Sequence[str], rows: int) -> Self:
+    def _resolve(self, names: Sequence[str], rows: int, scales: Sequence[float]) -> Self:
         waves = _COARSE_WAVES * min(max(round(math.sqrt(rows / (2 * max(len(names), 1)))), 1), 4)
-        return dataclasses.replace(self, covariates=names, waves=waves if self.waves is None else self.waves)
+        waves = waves if self.waves is None else self.waves
+        return dataclasses.replace(self, covariates=names, waves=waves, scales=self.scales or scales)
 
     def _spec_for(self, schema: Schema, is_exponentiated: bool) -> Spec:
         count, design = len(self.covariates), Design(schema, "centred", None, {}, {})
         kinds = [(count / 10, each) for each in _MAIN_COUNTS] + [
             (count / 2, each) for each in _PAIR_COUNTS
         ] * self.interactions
-        priors = [[max(1.0, zero), *[slab / len(self.scales)] * len(self.scales)] for zero, slab in kinds]
+        scales = self.scales or ()
+        priors = [[max(1.0, zero), *(slab / len(scales) for _ in scales)] for zero, slab in kinds]
         limit = _LIMIT if schema.standardized else _UNLIMITED
         covariates = [
             {"column": schema.position(name)}
             | self._covariate(schema[name], design.terms(name), limit if is_exponentiated else _UNLIMITED, limit)
             for name in self.covariates
         ]
-        return {"covariates": covariates, "scales": self.scales, "priors": priors}
+        return {"covariates": covariates, "scales": scales, "priors": priors}
 
     def _covariate(self, column: Column, terms: list[Spec], line_limit: float, side_limit: float) -> Spec:
         if len(terms) > 1:
