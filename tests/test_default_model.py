@@ -92,7 +92,7 @@ def test_one_wild_value_harms_no_other_row(data, groups, name, value):
     ["y", "x"],
 )
 def test_one_far_value_harms_no_other_row(data, groups, name):
-    result = fit(data | {name: changed(data[name], 7, 100 * data[name].std())})
+    result = rpmx.fit(data | {name: changed(data[name], 7, 100 * data[name].std())}, "y", seed=1)
     assert f"'{name}' in row 7 is far out" in result.summary()
     assert_allclose(result.predict(data)["mean"], 2 * (groups - 1), atol=0.4)
     assert_array_equal(together(np.delete(result.partition(), 7)), together(np.delete(groups, 7)))

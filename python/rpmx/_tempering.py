@@ -24,8 +24,9 @@ def tempered(part: similarities.Similarity, power: float, column: Column, number
     if power == 1 or not isinstance(part, similarities.Normal):
         return part
     if column.far and isinstance(part.mean_variance, float):
-        # A far value can then have a cluster of its own, and need not widen all the others.
-        spread = float(f"{np.nanmax(numbers**2) / 4:.2g}")
+        # A far value can then have a cluster of its own, and need not widen all the others. A wider prior would make
+        # every cluster dear.
+        spread = float(f"{np.nanmax(np.abs(numbers)):.2g}")
         part = dataclasses.replace(part, mean_variance=max(part.mean_variance, spread))
     if is_often_missing and isinstance(part.variance, priors.LogUniform):
         high = min(part.variance.high, round(_WIDEST * power, 3))
