@@ -11,6 +11,9 @@ use crate::math::vector::{Block, LANES, Vector, lanes_below};
 use crate::outcome::common::Entry;
 use crate::outcome::design::Design;
 
+/// Rounding would spoil the pooled form of a log likelihood that is further from zero than this.
+const MAX_POOLED: f64 = 1e9;
+
 /// Rows that have a response, eight to a block, with the part of their linear predictors that is held fixed.
 #[derive(Clone)]
 pub struct Problem<'a, L> {
@@ -20,7 +23,7 @@ pub struct Problem<'a, L> {
     /// By block, then channel.
     offsets: Vec<Block>,
     /// The same under [`Likelihood::pooled`], and what its log likelihood lacks.
-    pooled: OnceCell<Box<(Self, f64)>>,
+    pooled: OnceCell<Option<Box<(Self, f64)>>>,
 }
 
 /// Terms whose coefficients are sought, with their values in a problem's rows.
@@ -89,7 +92,9 @@ impl<'a, L: Likelihood> Problem<'a, L> {
     /// Adds `sign` times the terms at these values to the offsets.
     pub fn absorb(&mut self, unknowns: &Unknowns, values: &[f64], sign: f64) {
         match self.pooled.get_mut() {
-            Some(pooled) if unknowns.enter_all(self.likelihood.channels()) => pooled.0.absorb(unknowns, values, sign),
+            Some(Some(pooled)) if unknowns.enter_all(self.likelihood.channels()) => {
+                pooled.0.absorb(unknowns, values, sign)
+            }
             _ => self.pooled = OnceCell::new(),
         }
         for (block, eta) in self.offsets.chunks_exact_mut(self.likelihood.channels()).enumerate() {
@@ -169,16 +174,14 @@ impl<'a, L: Likelihood> Problem<'a, L> {
     /// The log likelihood. It adds its gradient, and then minus its Hessian's lower triangle by row, to `sums`
     /// unless that is empty.
     pub(super) fn derive(&self, unknowns: &Unknowns, values: &[f64], sums: &mut [Block]) -> f64 {
-        match self.likelihood.pooled().filter(|_| unknowns.enter_all(self.likelihood.channels())) {
-            Some(likelihood) => {
-                let (pooled, constant) = &**self.pooled.get_or_init(|| Box::new(self.pool(likelihood)));
-                pooled.derive(unknowns, values, sums) + constant
-            }
+        let likelihood = self.likelihood.pooled().filter(|_| unknowns.enter_all(self.likelihood.channels()));
+        match likelihood.and_then(|likelihood| self.pooled.get_or_init(|| self.pool(likelihood)).as_deref()) {
+            Some((pooled, constant)) => pooled.derive(unknowns, values, sums) + constant,
             None => dispatch!(Level::new(), simd => self.pass(simd, unknowns, values, sums)),
         }
     }
 
-    fn pool(&self, likelihood: &'a L) -> (Self, f64) {
+    fn pool(&self, likelihood: &'a L) -> Option<Box<(Self, f64)>> {
         let (channels, mut responses, mut total) = (self.likelihood.channels(), self.responses.clone(), 0.0);
         let mut slopes = vec![Slopes::default(); channels];
         dispatch!(Level::new(), simd => for (block, eta) in self.offsets.chunks_exact(channels).enumerate() {
@@ -190,7 +193,7 @@ impl<'a, L: Likelihood> Problem<'a, L> {
         let offsets = vec![Block::default(); responses[0].len()];
         let pooled = Self { likelihood, rows: self.rows.clone(), responses, offsets, pooled: OnceCell::new() };
         let constant = total - pooled.log_likelihood(Unknowns::NONE, &[]);
-        (pooled, constant)
+        (total.abs() < MAX_POOLED).then(|| Box::new((pooled, constant)))
     }
 }
 
