@@ -1,5 +1,13 @@
+import warnings
+
 import numpy as np
 import pytest
+
+
+def pytest_xdist_setupnodes():
+    """ArviZ 0.x writes a file on each day's first import, which fails if two workers do so at once."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        import arviz  # noqa: F401
 
 
 def three_groups(seed=0, rows=60):
