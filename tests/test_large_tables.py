@@ -82,6 +82,15 @@ def test_cluster_statistics_predict_as_labels_do(kind, preset):
     assert_allclose(few.predict(data), labelled.predict(data), rtol=1e-4)
 
 
+def test_later_batches_of_new_rows_get_the_answers_of_the_first():
+    """A batch has about 2,000 rows here, and the clusters' statistics take less room than their labels."""
+    data, groups = three_groups(rows=2400)
+    result, new = rpmx.ppmx("y").fit(data, **BRIEF | {"chains": 1, "draws": 1000}), pl.DataFrame(data)
+    predicted = result.predict(new)
+    assert predicted.tail(3).equals(result.predict(new.tail(3)))
+    assert_allclose(predicted["mean"].tail(3), 2 * groups[-3:] - 2, atol=0.1)
+
+
 TABLE = pl.DataFrame(three_groups()[0]).with_columns(pl.when(pl.int_range(60) != 7).then("x"))
 MODELS = {"default": rpmx.subgroup_regression("y"), "selecting": rpmx.rpms("y", selection=selection.PerCluster())}
 SAMPLING = SHORT | {"sampler": "blocked"}

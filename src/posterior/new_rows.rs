@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::{Mixture, Posterior};
+use crate::draws::{Draw, Draws};
 use crate::error::{Result, ensure};
 use crate::factor::Factors;
 use crate::gaps;
@@ -90,6 +91,21 @@ pub fn log_densities(
     (vector::ln_sum_exp(&mut joint), vector::ln_sum_exp(&mut marginal))
 }
 
+/// Readies the state for new rows. The clusters' statistics are kept in `condensed` if they take less room than the
+/// draw's labels, so that later batches need no pass over the table. The first batch reads them too, to round alike.
+fn restore(state: &mut State, draw: Draw, condensed: &mut Draws) -> Result<()> {
+    if condensed.is_empty() {
+        state.restore(draw)?;
+        if draw.has_rows() && state.prior.needs_sizes_alone() {
+            state.record(condensed, false);
+        }
+        if condensed.bytes() > size_of_val(draw.labels) {
+            *condensed = Draws::default();
+        }
+    }
+    condensed.split(state.table.rows()).into_iter().flatten().try_for_each(|draw| state.restore(draw))
+}
+
 impl Posterior<'_> {
     /// `collect` adds a row's components in one draw to its mixture, and returns the log of the scale of
     /// their weights. `reduce` turns each row's whole mixture into its answer.
@@ -112,17 +128,17 @@ impl Posterior<'_> {
         let (run, idle) = (self.draws.len().div_ceil(super::RUNS), Mutex::new(vec![state]));
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
 
-        let mut results = Vec::with_capacity(new.rows());
+        let (mut results, mut condensed) = (Vec::with_capacity(new.rows()), vec![Draws::default(); self.draws.len()]);
         for start in (0..new.rows()).step_by(batch) {
             let newcomer = |index| {
                 let row = new.row(index);
                 Newcomer { index, row, lacking: inputs.each_ref().map(|inputs| gaps::lacking(row, inputs)) }
             };
             let rows: Vec<_> = (start..new.rows().min(start + batch)).map(newcomer).collect();
-            let runs = (0..self.draws.len()).into_par_iter().step_by(run).map(|first| {
+            let runs = condensed.par_chunks_mut(run).enumerate().map(|(index, condensed)| {
                 let state = idle().pop();
                 let mut state = state.map_or_else(|| State::new(self.model, self.table), Ok)?;
-                let mixtures = self.visit(&mut state, first..self.draws.len().min(first + run), &rows, job, &collect);
+                let mixtures = self.visit(&mut state, (index * run..).zip(condensed), &rows, job, &collect);
                 idle().push(state);
                 mixtures
             });
@@ -137,19 +153,19 @@ impl Posterior<'_> {
     }
 
     /// Each row's components in a run of draws.
-    fn visit(
+    fn visit<'a>(
         &self,
         state: &mut State,
-        draws: std::ops::Range<usize>,
+        draws: impl Iterator<Item = (usize, &'a mut Draws<'static>)>,
         rows: &[Newcomer],
         job: &Job,
         collect: impl Fn(&mut Visit) -> f64,
     ) -> Result<Vec<Mixture>> {
         let mut mixtures: Vec<Mixture> = rows.iter().map(|_| Mixture::default()).collect();
         let mut values = Vec::new();
-        for draw in draws {
+        for (draw, condensed) in draws {
             job.check()?;
-            state.restore(self.draws[draw])?;
+            restore(state, self.draws[draw], condensed)?;
             let rng = random::stream(self.seed, draw as u64);
             for (&Newcomer { index, row, lacking: [ref of_prior, ref lacking] }, mixture) in
                 rows.iter().zip(&mut mixtures)
