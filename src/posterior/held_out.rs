@@ -10,7 +10,7 @@ use crate::math::vector::{Block, LANES, Weights, lane_mut};
 use crate::runtime::Job;
 use crate::state::State;
 
-/// The prior's log weights for a fitted row that has been taken out. The scratch slots share the weight of a new
+/// The prior's log weights for a fitted row, as if it were taken out. The scratch slots share the weight of a new
 /// cluster, which averages over its kept parameters as in Neal's algorithm 8.
 fn seats(state: &mut State, row: usize, values: &[f64], rng: &mut Rng) -> Weights {
     let mut weights = state.seats(values, Some(row), rng);
@@ -24,8 +24,8 @@ fn seats(state: &mut State, row: usize, values: &[f64], rng: &mut Rng) -> Weight
 }
 
 impl Posterior<'_> {
-    /// For up to `draws` evenly spaced draws, what `answer` says of each of `rows` while it is taken out.
-    fn held_out(
+    /// For up to `draws` evenly spaced draws, what `answer` says of each of `rows`.
+    fn for_fitted_rows(
         &self,
         draws: usize,
         rows: &[usize],
@@ -46,10 +46,7 @@ impl Posterior<'_> {
                 }
                 for &row in rows {
                     job.check()?;
-                    let slot = state.partition.label(row);
-                    state.factors.tally(slot, state.table.row(row), false);
                     answer(&mut state, row, &mut rng, &mut answers);
-                    state.factors.tally(slot, state.table.row(row), true);
                 }
                 Ok(answers)
             };
@@ -62,11 +59,13 @@ impl Posterior<'_> {
     /// mean over draws is its leave-one-out density.
     pub fn log_likelihoods(&self, draws: usize, job: &Job) -> Result<Vec<Vec<f64>>> {
         let drawn = self.model.factors(self.table)?.outcome.map(|outcome| outcome.completes()).unwrap_or_default();
-        self.held_out(draws, &(0..self.table.rows()).collect::<Vec<_>>(), job, |state, row, rng, answers| {
-            let mut values = state.table.row(row).to_vec();
+        self.for_fitted_rows(draws, &(0..self.table.rows()).collect::<Vec<_>>(), job, |state, row, rng, answers| {
+            let (mut values, slot) = (state.table.row(row).to_vec(), state.partition.label(row));
+            state.factors.outcome.iter_mut().for_each(|outcome| outcome.remove(slot, &values));
             let prior = seats(state, row, &values, rng);
             drawn.iter().for_each(|&column| values[column] = self.table.row(row)[column]);
-            let (joint, marginal) = log_densities(state, &prior, &values, &[], 1, rng);
+            let (joint, marginal) = log_densities(state, &prior, &values, Some(slot), &[], 1, rng);
+            state.factors.outcome.iter_mut().for_each(|outcome| outcome.add(slot, state.table.row(row)));
             answers.push(
                 joint - marginal + state.factors.outcome.as_ref().map_or(0.0, |outcome| outcome.log_constant(&values)),
             );
@@ -78,12 +77,14 @@ impl Posterior<'_> {
         columns.iter().try_for_each(|&column| self.table.check(column, |_| true))?;
         let lacking = |row| crate::gaps::lacking(self.table.row(row), columns);
         let rows: Vec<usize> = (0..self.table.rows()).filter(|&row| !lacking(row).is_empty()).collect();
-        self.held_out(draws, &rows, job, |state, row, rng, answers| {
+        self.for_fitted_rows(draws, &rows, job, |state, row, rng, answers| {
             // Values that the sampler drew stay as they are.
             let (mut values, slot) = (state.table.row(row).to_vec(), state.partition.label(row));
+            state.factors.tally(slot, &values, false);
             for column in crate::gaps::lacking(&values, columns) {
                 state.simulate(slot, Some(row), &mut values, column, rng);
             }
+            state.factors.tally(slot, state.table.row(row), true);
             answers.extend(lacking(row).into_iter().map(|column| values[column]));
         })
     }

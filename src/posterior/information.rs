@@ -49,7 +49,8 @@ impl Posterior<'_> {
                 state.factors.prepare(&mut row);
                 let mut log_conditional = |row: &[f64]| {
                     let (lacking, prior) = (gaps::lacking(row, &inputs), state.seats(row, None, &mut rng));
-                    let (joint, marginal) = log_densities(&mut state, &prior, row, &lacking, COMPLETIONS, &mut rng);
+                    let (joint, marginal) =
+                        log_densities(&mut state, &prior, row, None, &lacking, COMPLETIONS, &mut rng);
                     joint - marginal
                 };
                 let full = log_conditional(&row);

@@ -46,9 +46,9 @@ struct Newcomer<'a> {
     lacking: [Vec<usize>; 2],
 }
 
-fn with_similarities(factors: &mut Factors, prior: &[Block], row: &[f64]) -> Weights {
+fn with_similarities(factors: &mut Factors, prior: &[Block], row: &[f64], own: Option<usize>) -> Weights {
     let mut weights = Weights::from_slice(prior);
-    factors.similarities.iter_mut().for_each(|similarity| similarity.score(row, None, 0, &mut weights));
+    factors.similarities.iter_mut().for_each(|similarity| similarity.score(row, own, 0, &mut weights));
     weights
 }
 
@@ -56,7 +56,7 @@ impl Visit<'_> {
     /// Each slot's `w_tj` relative to the largest, the log of the largest, and their sum.
     pub fn weights(&mut self) -> (Weights, f64, f64) {
         let factors = &mut self.state.factors;
-        let mut weights = with_similarities(factors, self.prior, self.row);
+        let mut weights = with_similarities(factors, self.prior, self.row, None);
         factors.outcome.iter_mut().for_each(|outcome| outcome.score_covariates(self.row, &mut weights));
         let (log_scale, total) = vector::exp_relative(&mut weights);
         (weights, log_scale, total)
@@ -64,16 +64,17 @@ impl Visit<'_> {
 }
 
 /// The log of `Σ_j w_tj p(y | x, cluster j)` and of `Σ_j w_tj`. Inputs that the row lacks are drawn `completions`
-/// times in each slot.
+/// times in each slot. The similarities may hold the row, in slot `own`; the outcome must not.
 pub fn log_densities(
     state: &mut State,
     prior: &[Block],
     row: &[f64],
+    own: Option<usize>,
     lacking: &[usize],
     completions: usize,
     rng: &mut Rng,
 ) -> (f64, f64) {
-    let mut marginal = with_similarities(&mut state.factors, prior, row);
+    let mut marginal = with_similarities(&mut state.factors, prior, row, own);
     let mut joint = marginal.clone();
     if lacking.is_empty() {
         state.factors.outcome.iter_mut().for_each(|outcome| outcome.score(row, None, 0, &mut joint));

@@ -36,7 +36,7 @@ impl Posterior<'_> {
     pub fn log_predictive(&self, new: &Table, job: &Job) -> Result<Vec<f64>> {
         let collect = |visit: &mut Visit| {
             let (joint, marginal) =
-                log_densities(visit.state, visit.prior, visit.row, visit.lacking, 1, &mut visit.rng);
+                log_densities(visit.state, visit.prior, visit.row, None, visit.lacking, 1, &mut visit.rng);
             visit.mixture.push(1.0).extend([joint, marginal]);
             0.0
         };
