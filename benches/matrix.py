@@ -20,7 +20,6 @@ from measuring import Figures, Limits, announced, print_header, print_row
 MOST_GROWTH = 12
 # Rows and covariates, before and after. Each pair has one sampler: rpmx changes it at 100,000 rows.
 GROWTHS = [((2_500, 10), (25_000, 10)), ((100_000, 10), (1_000_000, 10)), ((5_000, 20), (5_000, 200))]
-GROWTH_SWEEPS = 100
 GROWTH_MODELS = ["ppmx", "profile_regression"]
 
 
@@ -78,19 +77,19 @@ def operations(runner: Runner, size: Size, model: str, names: Sequence[str]) -> 
         print_row([name, *costs, figures.get("memory"), figures.get("failure")])
 
 
-def growth(runner: Runner, pairs: Sequence[Sequence[Size]], models: Sequence[str]) -> bool:
-    print(f"\n### Growth, as multiples, over {GROWTH_SWEEPS} sweeps")
+def growth(runner: Runner, pairs: Sequence[Sequence[Size]], models: Sequence[str], sweeps: int) -> bool:
+    print(f"\n### Growth, as multiples, over {sweeps} sweeps")
     print_header("model", "from", "to", "clusters", "bind", "start-up", "sweep", "whole fit", "memory", "verdict")
     holds = True
     for pair in pairs:
         for size in pair:
             runner.write_table(size)
         for name in models:
-            small, large = (runner.run(cells.fitting, size, name, GROWTH_SWEEPS, False) for size in pair)
+            small, large = (runner.run(cells.fitting, size, name, sweeps, False) for size in pair)
             shown: list[object] = [None] * 6
             if not (verdict := small.get("failure") or large.get("failure")):
                 for each in (small, large):
-                    each["fit"] = each["bind"] + each["start"] + GROWTH_SWEEPS * each["sweep"]
+                    each["fit"] = each["bind"] + each["start"] + sweeps * each["sweep"]
                 ratios = [large[key] / max(small[key], 1e-9) for key in ("bind", "start", "sweep", "fit", "memory")]
                 shown = [f"{small['clusters']:.1f} to {large['clusters']:.1f}", *ratios]
                 verdict = "holds" if max(ratios[2:]) <= MOST_GROWTH else "too steep"
@@ -107,6 +106,7 @@ def main() -> int:
     parser.add_argument("--covariates", nargs="+", type=int, default=[5, 200])
     parser.add_argument("--models", nargs="+", choices=MODELS, metavar="MODEL", help=f"any of {', '.join(MODELS)}")
     parser.add_argument("--operations", nargs="+", choices=every, default=every, metavar="NAME", help=", ".join(every))
+    parser.add_argument("--sweeps", type=int, default=100, help="the length of the chains that measure growth")
     parser.add_argument("--seed", type=int, help="by default a fresh one")
     parser.add_argument("--seconds", type=int, default=120, help="each cell's limit on CPU time")
     parser.add_argument("--gigabytes", type=float, default=8, help="each cell's limit on memory")
@@ -126,7 +126,7 @@ def main() -> int:
                     operations(runner, size, model, arguments.operations)
         if arguments.part in (None, "growth"):
             pairs = [[Size(*shape, seed, Path(folder)) for shape in pair] for pair in GROWTHS]
-            return not growth(Runner(limits), pairs, arguments.models or GROWTH_MODELS)
+            return not growth(Runner(limits), pairs, arguments.models or GROWTH_MODELS, arguments.sweeps)
     return 0
 
 
