@@ -8,7 +8,10 @@ use std::ops::Range;
 use crate::math::ldl::Ldl;
 use crate::math::special::LN_2PI;
 use crate::math::vector::dot;
-use crate::outcome::Design;
+use crate::outcome::design::{Design, Term};
+
+/// This many rows stay in the first-level cache while several columns are read from them.
+const CACHED_ROWS: usize = 64;
 
 /// The posterior of the included terms' coefficients, given the noise variance.
 #[derive(Clone, Default)]
@@ -23,6 +26,10 @@ pub struct Observation<'a> {
     pub row: &'a [f64],
     pub target: f64,
     pub root: f64,
+}
+
+fn weighted(observations: &[Observation], term: Term) -> impl Iterator<Item = f64> {
+    observations.iter().map(move |observation| term.value(observation.row) * observation.root)
 }
 
 /// A cluster's weighted rows by column, from which [`Coefficients`] can gain and lose terms.
@@ -65,6 +72,17 @@ impl<'a> Regression<'a> {
         self.observations.iter().map(|observation| value(observation.row) * observation.root).collect()
     }
 
+    /// These terms' weighted columns, in one pass over the rows.
+    pub fn gather_terms(&self, design: &Design, terms: &[usize]) -> Vec<Vec<f64>> {
+        let mut columns: Vec<Vec<f64>> = terms.iter().map(|_| Vec::with_capacity(self.target.len())).collect();
+        for observations in self.observations.chunks(CACHED_ROWS) {
+            for (column, &term) in columns.iter_mut().zip(terms) {
+                column.extend(weighted(observations, design.terms[term]));
+            }
+        }
+        columns
+    }
+
     /// The log likelihood with no terms, apart from the weights' own constant.
     pub fn log_null(&self) -> f64 {
         -0.5 * (self.count() * (LN_2PI + self.variance.ln()) + dot(&self.target, &self.target) / self.variance)
@@ -87,13 +105,24 @@ impl<'a> Regression<'a> {
     /// Includes terms, and returns their log Bayes factor.
     pub fn include(&mut self, design: &Design, terms: impl IntoIterator<Item = usize>) -> f64 {
         let include = |term: usize| {
-            let form = design.terms[term];
-            self.columns
-                .extend(self.observations.iter().map(|observation| form.value(observation.row) * observation.root));
-            self.fit.terms.push(term);
-            self.absorb(design, self.fit.terms.len() - 1)
+            self.columns.extend(weighted(&self.observations, design.terms[term]));
+            self.include_last(design, term)
         };
         terms.into_iter().map(include).sum()
+    }
+
+    /// The same, for terms with their columns from [`Regression::gather_terms`].
+    pub fn include_gathered(&mut self, design: &Design, terms: impl Iterator<Item = (usize, Vec<f64>)>) -> f64 {
+        let include = |(term, column)| {
+            self.columns.extend(column);
+            self.include_last(design, term)
+        };
+        terms.map(include).sum()
+    }
+
+    fn include_last(&mut self, design: &Design, term: usize) -> f64 {
+        self.fit.terms.push(term);
+        self.absorb(design, self.fit.terms.len() - 1)
     }
 
     /// Undoes the inclusion of the last `count` terms.

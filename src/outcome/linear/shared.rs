@@ -13,6 +13,9 @@ use crate::partition::Partition;
 use crate::table::Rows;
 use crate::variance::{InverseGamma, Variance};
 
+/// Predictors are read from the table this many at a time, as neighbours in a row come from memory together.
+const GATHERED_GROUPS: usize = 16;
+
 /// All that clusters share.
 pub struct Shared {
     pub response: usize,
@@ -132,17 +135,21 @@ impl Shared {
         rng: &mut Rng,
     ) {
         let (design, mut factors) = (&mut self.predictors, Vec::new());
-        for group in design.open_groups(chooser.is_some()) {
-            let terms = design.groups[group].terms.clone();
-            factors.clear();
-            factors.extend(regressions.iter_mut().map(|regression| {
-                regression.exclude(terms.clone());
-                regression.include(design, terms.clone())
-            }));
-            for (regression, included) in
-                regressions.iter_mut().zip(design.choose(group, &factors, (partition, chooser.as_deref_mut()), rng))
-            {
-                regression.retract(if included { 0 } else { terms.len() });
+        for groups in design.open_groups(chooser.is_some()).chunks(GATHERED_GROUPS) {
+            let terms: Vec<usize> = groups.iter().flat_map(|&group| design.groups[group].terms.clone()).collect();
+            let mut columns: Vec<_> =
+                regressions.iter().map(|regression| regression.gather_terms(design, &terms).into_iter()).collect();
+            for &group in groups {
+                let terms = design.groups[group].terms.clone();
+                factors.clear();
+                factors.extend(regressions.iter_mut().zip(&mut columns).map(|(regression, columns)| {
+                    regression.exclude(terms.clone());
+                    regression.include_gathered(design, terms.clone().zip(columns))
+                }));
+                let chosen = design.choose(group, &factors, (partition, chooser.as_deref_mut()), rng);
+                for (regression, included) in regressions.iter_mut().zip(chosen) {
+                    regression.retract(if included { 0 } else { terms.len() });
+                }
             }
         }
         design.rank();
