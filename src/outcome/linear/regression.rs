@@ -67,11 +67,6 @@ impl<'a> Regression<'a> {
         &self.columns[position * self.target.len()..][..self.target.len()]
     }
 
-    /// Any function of a row, as a weighted column.
-    pub fn gather(&self, value: impl Fn(&[f64]) -> f64) -> Vec<f64> {
-        self.observations.iter().map(|observation| value(observation.row) * observation.root).collect()
-    }
-
     /// These terms' weighted columns, in one pass over the rows.
     pub fn gather_terms(&self, design: &Design, terms: &[usize]) -> Vec<Vec<f64>> {
         let mut columns: Vec<Vec<f64>> = terms.iter().map(|_| Vec::with_capacity(self.target.len())).collect();

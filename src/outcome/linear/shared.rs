@@ -76,11 +76,11 @@ impl Shared {
 
     /// Draws the confounders' effects with every cluster's coefficients integrated out.
     pub fn update_effects(&mut self, regressions: &mut [Regression], rng: &mut Rng) {
-        let (terms, size) = (&self.common.confounders.terms, self.common.effects.len());
+        let size = self.common.effects.len();
         let (mut precision, mut weighted) = (vec![vec![0.0; size]; size], vec![0.0; size]);
-        let gather =
-            |regression: &Regression| terms.iter().map(|term| regression.gather(|row| term.value(row))).collect();
-        let columns: Vec<Vec<Vec<f64>>> = regressions.iter().map(gather).collect();
+        let terms: Vec<usize> = (0..size).collect();
+        let columns: Vec<_> =
+            regressions.iter().map(|regression| regression.gather_terms(&self.common.confounders, &terms)).collect();
         regressions
             .iter()
             .zip(&columns)
